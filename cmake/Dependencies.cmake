@@ -1,0 +1,15 @@
+find_package(Threads REQUIRED)
+find_package(benchmark 1.7 REQUIRED)
+find_package(CLI11 2.1 REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.4)
+pkg_check_modules(liburing REQUIRED IMPORTED_TARGET liburing>=2.3)
+
+# A program's own benchmarks and ours must meet in one registry.
+get_target_property(benchmark_type benchmark::benchmark TYPE)
+if(NOT benchmark_type STREQUAL "SHARED_LIBRARY")
+  message(FATAL_ERROR "nodegauge needs Google Benchmark built with BUILD_SHARED_LIBS=ON")
+endif()

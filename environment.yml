@@ -1,0 +1,30 @@
+# Everything that nodegauge builds with, installable without root. `./build.sh` creates it.
+name: nodegauge
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # CUDA 12.9 still compiles for Pascal and V100. The sysroot is RHEL 8's glibc.
+  - cuda-version=12.9
+  - cuda-nvcc
+  - cuda-cudart-dev
+  - cuda-nvml-dev
+  - nccl
+  - gxx_linux-64=14
+  - sysroot_linux-64=2.28
+  - cmake>=3.25
+  - ninja
+  - pkg-config
+  - patchelf
+  - benchmark
+  - cli11
+  - fmt
+  - gtest
+  - gmock
+  - libhwloc
+  - liburing
+  - libxml2-devel  # hwloc's pkg-config file asks for it
+  - nlohmann_json
+  - simdjson
+  # Older releases cannot parse GCC 14's headers, and each release formats a little differently.
+  - clang-tools=22.1

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <nodegauge/facts.hpp>
+#include <nodegauge/ids.hpp>
+
+// What a node is: the `node` object of a result file, which docs/format.md describes field by
+// field. An empty text or optional means "unknown".
+
+namespace nodegauge {
+
+struct Cpu {
+  std::string model;
+  std::optional<int> sockets;
+  std::optional<int> cores;
+  std::string governor;
+};
+
+struct NumaNode {
+  NumaId id;
+  CpuSet cpus;
+  std::optional<std::uint64_t> memory_bytes;
+  std::vector<int> distances;  ///< To each entry of `Node::numa`, on the firmware's scale.
+};
+
+struct Pcie {
+  std::optional<int> card_gen;  ///< What the card can do.
+  std::optional<int> card_width;
+  std::optional<int> slot_gen;  ///< The least that any port above it can do.
+  std::optional<int> slot_width;
+  std::string root_port;  ///< GPUs with the same one share an uplink.
+};
+
+struct Gpu {
+  GpuIndex index;
+  std::string model;
+  std::string uuid;
+  std::string pci;
+  std::optional<NumaId> numa;
+  std::string compute_capability;
+  std::string host_link;  ///< "pcie" or "nvlink".
+  std::optional<std::uint64_t> memory_bytes;
+  std::optional<int> multiprocessors;
+  std::optional<int> max_sm_mhz;
+  std::optional<double> power_limit_watts;
+  std::optional<double> default_power_limit_watts;
+  std::optional<bool> persistence_mode;
+  std::optional<bool> exclusive_process;
+  std::optional<bool> mig;  ///< The job has a MIG instance and not the whole card.
+  std::optional<int> other_processes;
+  std::optional<int> nvlinks_active;
+  Pcie pcie;
+};
+
+struct Link {
+  std::string name;
+  std::string kind;  ///< "ethernet" or "infiniband".
+  std::optional<bool> up;
+  std::optional<double> bits_per_second;
+};
+
+struct Mount {
+  std::string label;
+  std::string directory;  ///< The directory that is measured.
+  std::string path;       ///< The mount point above it.
+  std::string type;
+  std::string source;
+  std::string options;
+  std::string transport;  ///< "local", "tcp" or "rdma".
+  std::optional<bool> shared;
+};
+
+/// The share of the node that this process may use.
+struct Job {
+  std::string scheduler;
+  std::string id;
+  CpuSet cpus;
+  std::optional<int> cores;                   ///< The physical cores among `cpus`.
+  std::optional<double> cpu_quota;            ///< In CPUs, where a cgroup sets one.
+  std::optional<std::uint64_t> memory_bytes;  ///< Where a cgroup sets a limit.
+  std::vector<NumaId> numa;                   ///< The nodes whose memory it may use.
+};
+
+/// Why a job has no GPU to measure.
+struct NoGpus {
+  std::string error;
+  std::string reason;
+};
+
+struct Node {
+  std::string name;
+  std::string type;  ///< The user's label, if one was given.
+  std::string kernel;
+  std::string driver;
+  std::optional<bool> is_virtual;
+  std::string iommu;  ///< "off", "passthrough" or "translated".
+  Cpu cpu;
+  std::vector<NumaNode> numa;
+  std::optional<int> gpus_installed;  ///< On the PCI bus, whether or not this job may use them.
+  std::vector<Gpu> gpus;              ///< Those this job may use.
+  NoGpus no_gpus;
+  std::vector<Link> links;
+  std::vector<Mount> mounts;
+  Job job;
+  Facts overrides;  ///< Environment variables that replaced the machine's own description.
+
+  /// The entry of `gpus` with that index, or null.
+  const Gpu* find_gpu(GpuIndex index) const;
+};
+
+}  // namespace nodegauge

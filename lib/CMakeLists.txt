@@ -1,0 +1,41 @@
+# The layers, lowest first. docs/architecture.md says what each is for.
+
+nodegauge_layer(base LINKS CLI11::CLI11 Threads::Threads ${CMAKE_DL_LIBS})
+set_source_files_properties(base/version.cpp PROPERTIES
+                            COMPILE_DEFINITIONS NODEGAUGE_VERSION="${PROJECT_VERSION}")
+
+nodegauge_layer(node USES base LINKS PkgConfig::hwloc)
+
+nodegauge_layer(gpu USES base)
+
+nodegauge_layer(measure USES node gpu LINKS PkgConfig::liburing)
+nodegauge_layer(suites USES measure)
+nodegauge_layer(results USES base LINKS nlohmann_json::nlohmann_json simdjson::simdjson)
+nodegauge_layer(analysis USES results)
+nodegauge_layer(report USES analysis results)
+nodegauge_layer(harness USES suites results LINKS benchmark::benchmark)
+nodegauge_layer(run USES suites results analysis)
+nodegauge_layer(watch USES node gpu results report)
+nodegauge_layer(fleet USES results analysis report)
+
+get_property(layers GLOBAL PROPERTY NODEGAUGE_LAYERS)
+add_library(nodegauge SHARED)
+add_library(nodegauge::nodegauge ALIAS nodegauge)
+foreach(layer IN LISTS layers)
+  target_link_libraries(nodegauge PRIVATE $<BUILD_INTERFACE:${layer}>)
+endforeach()
+target_compile_features(nodegauge PUBLIC cxx_std_20)
+target_include_directories(nodegauge PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                            $<INSTALL_INTERFACE:include>)
+# conda's linker looks for a library's own dependencies only under its sysroot unless told.
+foreach(folder IN LISTS hwloc_LIBRARY_DIRS)
+  target_link_options(nodegauge INTERFACE $<BUILD_INTERFACE:LINKER:-rpath-link=${folder}>)
+endforeach()
+set_target_properties(nodegauge PROPERTIES VERSION ${PROJECT_VERSION}
+                                           SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+# For this project's own programs and tests, which see every layer's headers.
+get_property(views GLOBAL PROPERTY NODEGAUGE_LAYER_VIEWS)
+add_library(nodegauge_internal INTERFACE)
+target_include_directories(nodegauge_internal INTERFACE ${views})
+target_link_libraries(nodegauge_internal INTERFACE nodegauge fmt::fmt Threads::Threads)

@@ -1,0 +1,77 @@
+#include "base/files.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/errors.hpp"
+#include "base/random.hpp"
+
+namespace nodegauge {
+
+FileDescriptor::~FileDescriptor() {
+  if (descriptor_ < 0) return;
+  const int earlier = errno;
+  close(descriptor_);
+  errno = earlier;
+}
+
+std::optional<std::string> read_all(int descriptor) {
+  std::string content;
+  std::array<char, 16384> block;
+  while (true) {
+    const ssize_t count = read(descriptor, block.data(), block.size());
+    if (count == 0) return content;
+    if (count > 0) {
+      content.append(block.data(), count);
+    } else if (errno != EINTR) {
+      return std::nullopt;
+    }
+  }
+}
+
+std::optional<std::string> read_file(const std::filesystem::path& path) {
+  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file ? read_all(file.get()) : std::nullopt;
+}
+
+bool write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+    if (count >= 0) {
+      bytes.remove_prefix(count);
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void replace_file(const std::filesystem::path& path, std::string_view content) {
+  const std::string what = "cannot write " + path.string();
+  struct stat old{};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode)) {
+    const FileDescriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!file || !write_all(file.get(), content)) throw system_failure(what);
+    return;
+  }
+  // A rename would get past the permissions of a file that its owner has protected.
+  if (exists && access(path.c_str(), W_OK) != 0) throw system_failure(what);
+
+  const std::filesystem::path target = exists ? std::filesystem::canonical(path) : path;
+  const auto draft = target.parent_path() / (".nodegauge-" + random_hex(12) + ".tmp");
+  const FileDescriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file) throw system_failure(what);
+  if (exists) fchmod(file.get(), old.st_mode & 0777);
+  if (!write_all(file.get(), content) || fdatasync(file.get()) != 0 ||
+      rename(draft.c_str(), target.c_str()) != 0) {
+    const int cause = errno;
+    unlink(draft.c_str());
+    throw system_failure(what, cause);
+  }
+}
+
+}  // namespace nodegauge

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace nodegauge {
+
+/// Owns a file descriptor.
+class FileDescriptor {
+ public:
+  FileDescriptor() = default;
+  explicit FileDescriptor(int descriptor) : descriptor_(descriptor) {}
+  FileDescriptor(FileDescriptor&& other) noexcept
+      : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  FileDescriptor& operator=(FileDescriptor&& other) noexcept {
+    std::swap(descriptor_, other.descriptor_);
+    return *this;
+  }
+  ~FileDescriptor();
+
+  int get() const { return descriptor_; }
+  explicit operator bool() const { return descriptor_ >= 0; }
+
+ private:
+  int descriptor_ = -1;
+};
+
+/// Everything up to the end of a descriptor, or nothing with errno set.
+std::optional<std::string> read_all(int descriptor);
+
+/// A whole file, or nothing with errno set.
+std::optional<std::string> read_file(const std::filesystem::path& path);
+
+/// Writes all of `bytes`, or returns false with errno set.
+bool write_all(int descriptor, std::string_view bytes);
+
+/// Gives `path` new content by a rename, so that a reader or a crash finds the old or the new and
+/// never a part. A link is followed, and a device or pipe is written in place. Throws `Error`.
+void replace_file(const std::filesystem::path& path, std::string_view content);
+
+}  // namespace nodegauge

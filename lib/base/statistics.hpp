@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+// Each of these needs at least one value.
+
+namespace nodegauge {
+
+/// The value below which `share` of the values lie, interpolated between neighbours.
+double quantile(std::vector<double> values, double share);
+
+double median(std::vector<double> values);
+
+double mean(std::span<const double> values);
+
+/// The median absolute deviation, scaled to estimate a normal distribution's standard deviation.
+double robust_deviation(std::vector<double> values);
+
+}  // namespace nodegauge
