@@ -1,0 +1,34 @@
+// The whole of this layer in a build without the CUDA Toolkit.
+
+#include "base/errors.hpp"
+#include "gpu/all_reduce.hpp"
+#include "gpu/device.hpp"
+#include "gpu/monitor.hpp"
+
+namespace nodegauge::gpu {
+namespace {
+
+[[noreturn]] void refuse() {
+  throw unavailable("no_gpu_support", "this nodegauge was built without the CUDA Toolkit");
+}
+
+}  // namespace
+
+std::vector<Identity> visible_gpus() { refuse(); }
+bool has_context(const Identity& /*gpu*/) { refuse(); }
+bool can_reach(const Identity& /*from*/, const Identity& /*to*/) { refuse(); }
+std::optional<int> current_ordinal() { return std::nullopt; }
+std::shared_ptr<Device> open_device(const Identity& /*gpu*/, Seconds* /*context_seconds*/) {
+  refuse();
+}
+std::unique_ptr<Monitor> open_monitor(const PciAddress& /*pci*/, const std::string& /*uuid*/) {
+  refuse();
+}
+std::vector<std::unique_ptr<Monitor>> all_monitors() { refuse(); }
+GroupId make_group_id() { refuse(); }
+std::unique_ptr<Communicator> join_group(Device& /*device*/, const GroupId& /*id*/, int /*rank*/,
+                                         int /*ranks*/) {
+  refuse();
+}
+
+}  // namespace nodegauge::gpu

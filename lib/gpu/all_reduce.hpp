@@ -1,0 +1,27 @@
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "gpu/device.hpp"
+
+// NCCL, the site's own, loaded when first needed. Without it these throw `Error` "no_nccl".
+
+namespace nodegauge::gpu {
+
+/// Names a group of ranks. One member makes it, keeps running, and hands it to the others.
+using GroupId = std::array<char, 128>;
+GroupId make_group_id();
+
+class Communicator {
+ public:
+  virtual ~Communicator() = default;
+  /// Queues a sum over all ranks of `count` 32-bit unsigned integers.
+  virtual void all_reduce(Stream& stream, Address target, Address source, std::size_t count) = 0;
+  virtual int nccl_version() const = 0;
+};
+
+/// Blocks until all `ranks` have joined.
+std::unique_ptr<Communicator> join_group(Device& device, const GroupId& id, int rank, int ranks);
+
+}  // namespace nodegauge::gpu

@@ -1,0 +1,72 @@
+#include "measure/attempt.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <new>
+
+#include "base/statistics.hpp"
+#include "base/units.hpp"
+#include "node/cgroup.hpp"
+#include "node/foreign_cpu.hpp"
+
+namespace nodegauge::measure {
+namespace {
+
+bool is_a_time(double seconds) { return std::isfinite(seconds) && seconds > 0; }
+
+void finish(Measurement& result, std::optional<double> foreign_cpu) {
+  if (!result.ok()) return;
+  if (result.seconds.empty() || !std::ranges::all_of(result.seconds, is_a_time)) {
+    result = ended_by(Error("bad_clock", "the clock gave no positive time for a sample"));
+    return;
+  }
+  result.evidence.set("samples", result.seconds.size());
+  if (result.seconds.size() >= 3) {
+    const double spread = robust_deviation(result.seconds) / median(result.seconds);
+    result.evidence.set("spread", std::round(spread * 1e4) / 1e4);
+  }
+  result.evidence.set("foreign_cpu", foreign_cpu);
+}
+
+}  // namespace
+
+Measurement ended_by(const Error& error) {
+  return {.status = error.status(), .error = error.code(), .reason = error.what()};
+}
+
+std::vector<Measurement> attempt_all(std::size_t count,
+                                     const std::function<std::vector<Measurement>()>& body) {
+  Measurement failure;
+  try {
+    const node::ForeignCpu foreign;
+    std::vector<Measurement> results = body();
+    const auto share = foreign.share();
+    for (Measurement& result : results) finish(result, share);
+    return results;
+  } catch (const UsageError&) {
+    throw;
+  } catch (const Error& error) {
+    failure = ended_by(error);
+  } catch (const std::bad_alloc&) {
+    failure = ended_by(Error("allocation_refused", "the process ran out of memory"));
+  } catch (const std::exception& error) {
+    failure = ended_by(Error("system", error.what()));
+  }
+  return {count, failure};
+}
+
+Measurement attempt(const std::function<Measurement()>& body) {
+  return attempt_all(1, [&] { return std::vector{body()}; }).front();
+}
+
+void require_intact(std::uint64_t mismatches, std::uint64_t words, std::string_view what) {
+  if (mismatches == 0) return;
+  throw Error("data_mismatch",
+              fmt::format("{} of {} words {} were wrong", mismatches, words, what));
+}
+
+std::uint64_t host_memory_budget() { return node::memory_available().value_or(16 * gib) / 4; }
+
+}  // namespace nodegauge::measure

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <typeindex>
+#include <vector>
+
+#include <nodegauge/measurement.hpp>
+#include <nodegauge/session.hpp>
+
+#include "gpu/device.hpp"
+#include "gpu/monitor.hpp"
+#include "node/topology.hpp"
+
+namespace nodegauge::measure {
+
+/// What a `Session` holds. Everything is set up on first use.
+class Bench {
+ public:
+  explicit Bench(SessionOptions options);
+  ~Bench();
+
+  const SessionOptions& options() const { return options_; }
+  const node::Topology& topology();
+
+  /// The node without opening the driver: its `gpus` are all the installed ones.
+  const Node& host();
+  /// The node with the GPUs that this job may use, or with the reason why there are none.
+  const Node& node();
+
+  /// These throw the reason when the job cannot use that GPU.
+  const Gpu& facts(GpuIndex index);
+  const gpu::Identity& identity(GpuIndex index);
+  const gpu::Monitor& monitor(GpuIndex index);
+
+  /// Throws `Error` "gpu_busy" if a process that is not ours is computing on the GPU, unless the
+  /// session forces it. `own_workers` is how many of our other processes have a context there.
+  void require_idle(GpuIndex index, int own_workers = 0);
+
+  /// The GPU's context, after `require_idle`. It stays open for later cases.
+  std::shared_ptr<gpu::Device> open(GpuIndex index);
+  /// Closes the contexts of all other GPUs, and drops whatever was kept with them.
+  void close_all_but(const std::vector<GpuIndex>& kept);
+
+  /// The session's one object of type T, made on first use: buffers or scratch files to reuse.
+  template <class T>
+  T& keep() {
+    return slot<T>(kept_);
+  }
+  /// The same, for things that live in a GPU's context. Call it after `open`.
+  template <class T>
+  T& keep(GpuIndex index) {
+    return slot<T>(open_.at(index).kept);
+  }
+  template <class T>
+  void discard() {
+    kept_.erase(typeid(T));
+  }
+
+ private:
+  using Slots = std::map<std::type_index, std::shared_ptr<void>>;
+  struct Visible {
+    gpu::Identity identity;
+    std::unique_ptr<gpu::Monitor> monitor;
+  };
+  struct Open {
+    std::shared_ptr<gpu::Device> device;
+    Slots kept;
+  };
+
+  template <class T>
+  static T& slot(Slots& slots) {
+    std::shared_ptr<void>& held = slots[typeid(T)];
+    if (!held) held = std::make_shared<T>();
+    return *static_cast<T*>(held.get());
+  }
+
+  void add_gpus(Node& node);
+  const Visible& visible(GpuIndex index);
+
+  SessionOptions options_;
+  std::optional<node::Topology> topology_;
+  std::optional<Node> host_;
+  std::optional<Node> node_;
+  std::map<GpuIndex, Visible> visible_;
+  std::map<GpuIndex, Open> open_;
+  Slots kept_;
+};
+
+}  // namespace nodegauge::measure

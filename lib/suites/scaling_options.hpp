@@ -1,0 +1,7 @@
+#pragma once
+
+namespace nodegauge::suites {
+
+struct ScalingOptions {};
+
+}  // namespace nodegauge::suites
