@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+// What `nodegauge compare` says about result files. docs/causes.md describes each cause.
+
+namespace nodegauge {
+
+enum class Severity {
+  info,  ///< Worth knowing, such as a limit of the design.
+  warn,  ///< A smaller loss, one that the user can avoid, or a figure that cannot be trusted.
+  fail,  ///< The node is not as it should be.
+};
+
+/// One fault of one node.
+struct Finding {
+  std::string node;
+  std::string component;  ///< "gpu:3", "numa:1", "path:scratch" or "node".
+  std::string pci;        ///< Of a GPU.
+  std::string uuid;       ///< Of a GPU.
+  Severity severity = Severity::info;
+  std::string cause;            ///< A word for programs, such as "pcie_link_degraded".
+  std::optional<double> ratio;  ///< Measured over expected speed.
+  std::vector<std::string> cases;
+  std::string evidence;  ///< One sentence, with the figures.
+  std::string action;    ///< What to do next.
+  std::string history;   ///< Whether the loss was there before, if an earlier file can tell.
+
+  bool operator==(const Finding&) const = default;
+};
+
+/// The nodes of one type.
+struct Group {
+  std::string type;
+  std::vector<std::string> nodes;
+
+  bool operator==(const Group&) const = default;
+};
+
+/// Counts of cases. With nothing judged, the absence of findings says nothing.
+struct Coverage {
+  std::size_t judged = 0;
+  std::size_t skipped = 0;       ///< They gave no figure.
+  std::size_t no_reference = 0;  ///< There was nothing to compare their figures with.
+
+  bool operator==(const Coverage&) const = default;
+};
+
+/// A file that could not be read, or only in part.
+struct UnreadFile {
+  std::string file;
+  std::string reason;
+
+  bool operator==(const UnreadFile&) const = default;
+};
+
+struct Verdict {
+  std::vector<Group> groups;
+  std::vector<Finding> findings;  ///< Worst first.
+  std::vector<Finding> accepted;  ///< Those that `JudgeOptions::accept` silenced.
+  Coverage coverage;
+  std::vector<UnreadFile> unread;
+
+  bool operator==(const Verdict&) const = default;
+};
+
+/// The files of `--baseline`, `--types` and `--accept`. Each may be left empty.
+struct JudgeOptions {
+  std::filesystem::path baseline;
+  std::filesystem::path types;
+  std::filesystem::path accept;
+};
+
+/// Judges result files, and folders of them. Touches no hardware. Throws `UsageError` if a path
+/// does not exist, a file of `options` is malformed, or there is no figure at all.
+Verdict judge(const std::vector<std::filesystem::path>& results, const JudgeOptions& options = {});
+
+}  // namespace nodegauge

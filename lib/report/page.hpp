@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace nodegauge::report {
+
+/// `text` as it must be written in an element or a quoted attribute to stay text.
+std::string html_text(std::string_view text);
+
+/// A whole page that needs no other file, runs no script, and follows the reader's choice of
+/// light or dark. `title` is text, and `body` is HTML, which may use these classes:
+///
+///     fail warn info good   the colour of a `badge`, a `card`'s edge or a mark
+///     badge card muted      a small label, a box, quiet text
+///     grid scroll           boxes side by side; a box around a wide table
+///     number                a table cell aligned right
+std::string html_page(std::string_view title, std::string_view body);
+
+}  // namespace nodegauge::report
