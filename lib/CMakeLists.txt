@@ -16,7 +16,7 @@ nodegauge_layer(report USES analysis results)
 nodegauge_layer(harness USES suites results LINKS benchmark::benchmark)
 nodegauge_layer(run USES suites results analysis)
 nodegauge_layer(watch USES node gpu results report)
-nodegauge_layer(fleet USES results analysis report)
+nodegauge_layer(fleet USES measure results analysis report)
 
 get_property(layers GLOBAL PROPERTY NODEGAUGE_LAYERS)
 add_library(nodegauge SHARED)

@@ -1,5 +1,7 @@
 #include "base/activity.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <csignal>
@@ -34,6 +36,12 @@ void notice(std::string_view text) {
 void catch_interruptions(bool second_kills) {
   struct sigaction action{};
   action.sa_handler = [](int number) { caught_signal = number; };
+  if (second_kills) {
+    action.sa_handler = [](int number) {
+      caught_signal = number;
+      alarm(10);
+    };
+  }
   action.sa_flags = SA_RESTART | (second_kills ? static_cast<int>(SA_RESETHAND) : 0);
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction earlier{};

@@ -36,7 +36,7 @@ void begin_slow_step(std::string_view what);
 void notice(std::string_view text);
 
 /// Makes SIGINT, SIGTERM and SIGHUP set `interruption`. For programs, never for library calls.
-/// With `second_kills`, a repeat of the signal ends the process, in case it is stuck.
+/// With `second_kills`, a process that is stuck ends on a repeat of the signal, or after 10 s.
 void catch_interruptions(bool second_kills);
 
 /// The signal that asked this process to stop, or 0.

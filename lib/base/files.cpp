@@ -10,6 +10,17 @@
 #include "base/random.hpp"
 
 namespace nodegauge {
+namespace {
+
+std::filesystem::path draft_beside(const std::filesystem::path& target) {
+  return target.parent_path() / (".nodegauge-" + random_hex(12) + ".tmp");
+}
+
+FileDescriptor create(const std::filesystem::path& path) {
+  return FileDescriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+}
+
+}  // namespace
 
 FileDescriptor::~FileDescriptor() {
   if (descriptor_ < 0) return;
@@ -62,8 +73,8 @@ void replace_file(const std::filesystem::path& path, std::string_view content) {
   if (exists && access(path.c_str(), W_OK) != 0) throw system_failure(what);
 
   const std::filesystem::path target = exists ? std::filesystem::canonical(path) : path;
-  const auto draft = target.parent_path() / (".nodegauge-" + random_hex(12) + ".tmp");
-  const FileDescriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  const auto draft = draft_beside(target);
+  const FileDescriptor file = create(draft);
   if (!file) throw system_failure(what);
   if (exists) fchmod(file.get(), old.st_mode & 0777);
   if (!write_all(file.get(), content) || fdatasync(file.get()) != 0 ||
@@ -72,6 +83,25 @@ void replace_file(const std::filesystem::path& path, std::string_view content) {
     unlink(draft.c_str());
     throw system_failure(what, cause);
   }
+}
+
+void require_writable(const std::filesystem::path& path) {
+  const auto refuse = [&](int cause) {
+    throw UsageError("cannot write " + path.string() + ": " + errno_text(cause));
+  };
+  struct stat old{};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  if (exists && S_ISDIR(old.st_mode)) refuse(EISDIR);
+  if (exists ? access(path.c_str(), W_OK) != 0 : errno != ENOENT) refuse(errno);
+  if (exists && !S_ISREG(old.st_mode)) return;
+
+  // Only a real write shows a full disk or a quota.
+  const auto draft = draft_beside(exists ? std::filesystem::canonical(path) : path);
+  const FileDescriptor file = create(draft);
+  const bool written = file && write_all(file.get(), std::string(8192, ' '));
+  const int cause = errno;
+  if (file) unlink(draft.c_str());
+  if (!written) refuse(cause);
 }
 
 }  // namespace nodegauge

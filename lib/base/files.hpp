@@ -41,4 +41,7 @@ bool write_all(int descriptor, std::string_view bytes);
 /// never a part. A link is followed, and a device or pipe is written in place. Throws `Error`.
 void replace_file(const std::filesystem::path& path, std::string_view content);
 
+/// Throws `UsageError` if `replace_file` would be refused. Leaves `path` as it is.
+void require_writable(const std::filesystem::path& path);
+
 }  // namespace nodegauge

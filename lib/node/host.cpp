@@ -6,6 +6,7 @@
 #include <array>
 
 #include "node/cgroup.hpp"
+#include "node/links.hpp"
 #include "node/pcie.hpp"
 #include "node/system_files.hpp"
 
@@ -52,6 +53,7 @@ Node describe_host(const Topology& topology) {
   }
   for (Gpu& gpu : node.gpus) gpu.pcie = pcie_capability(gpu.pci, node.is_virtual != true);
   if (!node.gpus.empty()) node.iommu = iommu_mode(node.gpus.front().pci);
+  node.links = describe_links();
   describe_job(node.job);
   for (const char* variable : {"HWLOC_XMLFILE", "NODEGAUGE_SYSROOT"}) {
     node.overrides.set(variable, environment(variable));

@@ -38,6 +38,12 @@ void Result::record(CaseRecord entry) {
   }
 }
 
+void Result::merge(const Result& part) {
+  for (const CaseRecord& entry : part.cases) record(entry);
+  rows.insert(rows.end(), part.rows.begin(), part.rows.end());
+  if (context.empty() && !part.rows.empty()) context = part.context;
+}
+
 Result start_result(std::string_view profile) {
   return {.version = std::string(version()),
           .profile = std::string(profile),

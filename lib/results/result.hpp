@@ -41,6 +41,8 @@ struct Result {
   const CaseRecord* find(std::string_view id) const;
   /// Adds an entry, or replaces the one with its id.
   void record(CaseRecord entry);
+  /// Takes in the cases and rows of `part`, and its context if this has none.
+  void merge(const Result& part);
 };
 
 /// A result with no cases yet, for a run that starts now.

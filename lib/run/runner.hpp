@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "run/child.hpp"
+#include "run/schedule.hpp"
+
+// A run of several suites, each in a child. This process opens no driver and no measured path.
+
+namespace nodegauge::run {
+
+struct Request {
+  std::vector<const suites::Suite*> suites;
+  suites::Options options;
+  std::vector<std::string> arguments;  ///< The flags that gave `options`, for the children.
+  std::optional<Seconds> time_limit;
+  Seconds patience{20};
+};
+
+/// Hears of a run as it goes. Any of these may be empty.
+struct Audience {
+  /// The node's name is known and nothing has been measured: the time to refuse the run.
+  std::function<void(const results::Result&)> prepare;
+  /// The result has changed.
+  std::function<void(const results::Result&)> save;
+  /// `share` of the estimated time has been spent, and `what` is under way.
+  std::function<void(double share, const std::string& what)> progress;
+  std::function<void(const std::string&)> notice;
+};
+
+/// Throws `UsageError` for a bad path or GPU list. Whatever goes wrong on the node is in the
+/// result.
+results::Result run_suites(const Request& request, const Audience& audience);
+
+/// What `run_suites` would do, from the node's facts alone.
+struct Forecast {
+  results::Result result;  ///< The node, and what would be skipped or left out.
+  std::vector<Task> tasks;
+};
+Forecast forecast(const Request& request);
+
+}  // namespace nodegauge::run

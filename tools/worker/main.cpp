@@ -1,0 +1,16 @@
+// The program that the library spawns for work that needs a process of its own.
+
+#include <string>
+#include <vector>
+
+#include "base/errors.hpp"
+#include "run/facts.hpp"
+
+int main(int argc, char** argv) {
+  using namespace nodegauge;
+  return guarded_main("nodegauge-worker", [&] {
+    const std::string role = argc > 1 ? argv[1] : "";
+    if (role == "facts") return run::serve_facts({argv + 2, argv + argc});
+    throw UsageError("this program is started by the nodegauge library; try `nodegauge --help`");
+  });
+}
