@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/process.hpp"
+#include "watch/sample.hpp"
+
+namespace nodegauge::watch {
+
+/// Reads the GPUs through a child process, so that a driver that hangs or crashes takes only the
+/// GPUs' figures with it.
+class GpuProbe {
+ public:
+  /// `command` is a program that calls `serve_probe`.
+  explicit GpuProbe(const std::vector<std::string>& command);
+
+  /// A sample of each of `gpus()`, or none if the driver has not answered within `patience`.
+  std::vector<GpuSample> read(Seconds patience);
+
+  /// Empty until the driver has started.
+  const std::vector<WatchedGpu>& gpus() const { return gpus_; }
+  /// Why there are no figures, or no more.
+  std::optional<std::string> trouble() const;
+  double cpu_seconds() const { return cpu_seconds_; }
+  /// Ends the child. Returns its number if the kernel will not let it go.
+  std::optional<pid_t> stop();
+
+ private:
+  std::optional<Value> receive(Instant deadline);
+
+  FileDescriptor socket_;
+  std::optional<Process> child_;
+  std::optional<Instant> asked_;
+  std::vector<WatchedGpu> gpus_;
+  std::optional<std::string> failure_;
+  double cpu_seconds_ = 0;
+};
+
+/// The child's side: answers on standard input, a socket, until that is closed.
+void serve_probe();
+
+/// The CPU time of this process so far.
+double own_cpu_seconds();
+
+/// Keeps this process out of the way of signals that a scheduler sends to all of a job.
+void block_all_signals();
+
+}  // namespace nodegauge::watch

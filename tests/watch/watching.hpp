@@ -1,0 +1,73 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "base/files.hpp"
+#include "results/json.hpp"
+#include "support/programs.hpp"
+
+namespace nodegauge::test {
+
+/// Never false on a healthy program, however loaded the machine.
+template <class Condition>
+bool eventually(Condition condition) {
+  for (const Instant end = after(Seconds(60)); Clock::now() < end;) {
+    if (condition()) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  return false;
+}
+
+inline bool has(const std::string& text, const std::string& part) {
+  return text.find(part) != std::string::npos;
+}
+
+/// Runs `nodegauge watch` in a folder of its own.
+class Watching : public testing::Test {
+ protected:
+  std::vector<std::string> arguments(const std::vector<std::string>& rest) const {
+    std::vector<std::string> all{"nodegauge", "watch", "--interval=0.05",
+                                 "--out=" + dir / "out.json"};
+    all.insert(all.end(), rest.begin(), rest.end());
+    return all;
+  }
+
+  Output watch(const std::string& script) {
+    return run_program(arguments({"--", "bash", "-c", script}), variables, dir.path());
+  }
+
+  /// Its standard error goes to the file `log`.
+  Process start(const std::vector<std::string>& rest) {
+    Command command = shipped(arguments(rest), variables, dir.path());
+    command.arguments.insert(command.arguments.begin(), {"sh", "-c", "exec \"$@\" 2>log", "sh"});
+    command.own_group = true;
+    return Process(command);
+  }
+
+  std::string file(const std::string& name) const { return read_file(dir / name).value_or(""); }
+  bool appears(const std::string& name) const {
+    return eventually([&] { return !file(name).empty(); });
+  }
+  Value saved() const { return results::parse_json(file("out.json")); }
+
+  /// Each as "gpu:0 well_fed".
+  std::vector<std::string> verdicts() const {
+    std::vector<std::string> all;
+    const Value document = saved();
+    for (const Value& entry : document["verdicts"].list()) {
+      all.push_back(*entry["component"].text() + " " + *entry["verdict"].text());
+    }
+    return all;
+  }
+
+  TempDir dir;
+  Environment variables;
+};
+
+using Verdicts = std::vector<std::string>;
+
+}  // namespace nodegauge::test
