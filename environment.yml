@@ -26,5 +26,3 @@ dependencies:
   - libxml2-devel  # hwloc's pkg-config file asks for it
   - nlohmann_json
   - simdjson
-  # Older releases cannot parse GCC 14's headers, and each release formats a little differently.
-  - clang-tools=22.1
