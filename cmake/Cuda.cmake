@@ -31,12 +31,12 @@ else()
   message(STATUS "nodegauge: nccl.h was not found, so all-reduce cases will be skipped")
 endif()
 
-# Compiles `source` to a fatbin: machine code for each major architecture that this nvcc knows, and
+# Compiles `source` to a fatbin: machine code for each architecture that this nvcc knows, and
 # PTX for those that come after it.
 function(nodegauge_fatbin output source)
   add_custom_command(
     OUTPUT "${output}"
-    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -fatbin -std=c++17 -arch=all-major
+    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -fatbin -std=c++17 -arch=all
             -Wno-deprecated-gpu-targets -ccbin "${CMAKE_CXX_COMPILER}"
             "$<$<BOOL:${NODEGAUGE_WERROR}>:--Werror=all-warnings>"
             -I "${PROJECT_SOURCE_DIR}/lib" -o "${output}" "${source}"
