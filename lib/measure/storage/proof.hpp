@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include <nodegauge/node.hpp>
+
+#include "base/clock.hpp"
+#include "node/links.hpp"
+#include "node/mounts.hpp"
+#include "node/transport.hpp"
+
+// Whether the bytes of a case came from storage, and over which link, by the kernel's counters.
+
+namespace nodegauge::measure::storage {
+
+/// What a case did.
+struct Reading {
+  double bytes = 0;  ///< 0 for a scan.
+  double operations = 0;
+  bool direct = false;
+  bool sparse = false;  ///< Holes were a real part of the files.
+};
+
+struct LinkUse {
+  node::LinkTraffic traffic;
+  double background = 0;  ///< The bytes that it would have received without us.
+};
+
+/// By how much the counters rose meanwhile.
+struct Counters {
+  double seconds = 0;
+  std::optional<double> own_bytes;  ///< Fetched from storage for this process.
+  std::optional<node::NfsBytes> nfs;
+  std::vector<LinkUse> links;
+  node::Transport transport;
+};
+
+/// Reads the counters around a case. For a mount that is not local it also watches the links for a
+/// moment before and after, to see what others receive.
+class CounterWatch {
+ public:
+  explicit CounterWatch(Mount mount);
+  Counters finish();
+
+ private:
+  std::vector<LinkUse> idle_rates();
+
+  Mount mount_;
+  std::optional<node::LinkMeter> meter_;
+  std::vector<LinkUse> idle_before_;
+  std::optional<double> own_bytes_;
+  std::optional<node::NfsBytes> nfs_;
+  Instant start_;
+};
+
+/// The evidence: `cache`, and where known `fetched_share`, `transport`, `fallback_route`, `link`,
+/// `link_share` and `foreign_link`.
+Facts prove(node::Backing backing, const Reading& reading, const Counters& counters);
+
+}  // namespace nodegauge::measure::storage
