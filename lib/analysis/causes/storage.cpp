@@ -1,0 +1,205 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/causes/rules.hpp"
+#include "analysis/usual_facts.hpp"
+#include "base/case_id.hpp"
+#include "base/units.hpp"
+
+namespace nodegauge::analysis::rules {
+namespace {
+
+/// How many times faster a link must be to count as the faster one.
+constexpr double faster = 1.5;
+
+Which on_path(const std::string& label) {
+  return [label](const Reading& reading) { return reading.info->path == label; };
+}
+
+std::string describe(const Link& link) {
+  return link.bits_per_second
+             ? fmt::format("{} ({})", link.name, format_si(*link.bits_per_second, "b/s"))
+             : link.name;
+}
+
+/// How a read reached its file system, and what better way it did not take.
+struct Detour {
+  const Link* used = nullptr;
+  double used_bits = 0;
+  const Link* better = nullptr;  ///< Down or bypassed.
+  bool infiniband_down = false;  ///< The node has ports, and none is up.
+  bool unlike_type = false;      ///< Its peers have a faster link to this path, or RDMA.
+  bool over_tcp = false;
+};
+
+Detour detour_of(const Examination& exam, const Reading& read) {
+  Detour detour{find_link(read.run(), read.figure.text("link"))};
+  detour.over_tcp = read.figure.text("transport") == "tcp";
+  if (detour.used != nullptr) detour.used_bits = detour.used->bits_per_second.value_or(0);
+  const bool on_infiniband =
+      detour.used != nullptr ? detour.used->kind == "infiniband" : !detour.over_tcp;
+
+  const std::vector<Link>& links = read.run().node.links;
+  const bool any_up = std::ranges::any_of(
+      links, [](const Link& link) { return link.kind == "infiniband" && link.up != false; });
+  for (const Link& link : links) {
+    // A port that is down states no true rate, and a spare one is no fault.
+    const bool infiniband = link.kind == "infiniband";
+    if (infiniband && link.up == false) {
+      if (any_up || on_infiniband) continue;
+      detour.infiniband_down = true;
+    } else if (&link == detour.used ||
+               !(detour.used_bits > 0 ? link.bits_per_second > faster * detour.used_bits
+                                      : infiniband && !on_infiniband)) {
+      continue;
+    }
+    if (detour.better == nullptr || (infiniband && detour.better->kind != "infiniband")) {
+      detour.better = &link;
+    }
+  }
+  const std::string& label = read.info->path;
+  detour.unlike_type = (detour.used_bits > 0 && usual_number(exam.type, usual::link_rate, label) >
+                                                    faster * detour.used_bits) ||
+                       (detour.over_tcp && usual_number(exam.type, usual::over_rdma, label) == 1);
+  return detour;
+}
+
+/// What nodes of any type, or the baseline, get from this case over a better route.
+double speed_over_better_route(const Examination& exam, const Reading& read, const Detour& detour) {
+  double best = detour.unlike_type && read.reference != Reference::none ? read.expected_speed() : 0;
+  const auto routes = exam.table.routes.find({read.info->id, read.figure.setup()});
+  if (routes == exam.table.routes.end()) return best;
+  const bool could_rdma = detour.used != nullptr && detour.used->kind == "infiniband";
+  for (const Route& route : routes->second) {
+    const bool faster_link =
+        detour.used_bits > 0 && route.bits_per_second > faster * detour.used_bits;
+    const bool by_rdma = route.rdma && detour.over_tcp;
+    if ((detour.better != nullptr && (faster_link || by_rdma)) || (could_rdma && by_rdma)) {
+      best = std::max(best, route.speed);
+    }
+  }
+  return best;
+}
+
+std::string describe(const Detour& detour) {
+  const std::string way =
+      fmt::format("reads went over {}", detour.used ? describe(*detour.used) : "TCP");
+  if (detour.better == nullptr) {
+    return way + (detour.over_tcp && detour.used && detour.used->kind == "infiniband"
+                      ? " by TCP, where others use RDMA"
+                      : ", a slower way than its peers have");
+  }
+  return detour.better->up == false ? fmt::format("{} while {} is down", way, detour.better->name)
+                                    : fmt::format("{} past {}", way, describe(*detour.better));
+}
+
+}  // namespace
+
+void storage_cached(Examination& exam) {
+  std::map<std::string, std::vector<Figure>> by_path;
+  for (const Figure& figure : exam.cached) {
+    by_path[std::string(id_part(figure.id(), "path").value_or(""))].push_back(figure);
+  }
+  for (const auto& [label, figures] : by_path) {
+    const Figure& first = figures.front();
+    Diagnosis diagnosis{
+        .cause = "storage_cached",
+        .component = "path:" + label,
+        .evidence = fmt::format(
+            "{} gave {} from this node's memory, which says nothing about the storage.",
+            case_title(first.id()), results::format_figure(first.value(), first.unit())),
+        .action =
+            "Do not quote this figure. Measure a path that is not held in memory, or data "
+            "that this node has not read yet."};
+    for (const Figure& figure : figures) diagnosis.cases.push_back(figure.id());
+    exam.report(std::move(diagnosis));
+  }
+}
+
+void storage_slow_link(Examination& exam) {
+  struct Proof {
+    const Reading* read;
+    Detour detour;
+    double expected;  ///< Zero if only the saturated link shows the loss.
+    double weight;
+  };
+  std::map<std::string, Proof> by_path;
+  for (const Reading& read : exam.readings) {
+    const bool bulk = read.info->kind == Kind::bulk_read && read.figure.unit() == Unit::bytes;
+    if (!bulk && read.info->kind != Kind::file_read) continue;
+    if (read.figure.text("cache") == "warm" || read.figure.text("transport") == "local") continue;
+    const Detour detour = detour_of(exam, read);
+    double expected = speed_over_better_route(exam, read, detour);
+    if (read.figure.speed() >= 0.7 * expected) expected = 0;
+    const double filled =
+        bulk && detour.used_bits > 0 ? 8 * read.figure.speed() / detour.used_bits : 0;
+    // More than the link can carry did not come over it.
+    if (filled > 1.2 || (expected == 0 && !(detour.infiniband_down && filled >= 0.7))) continue;
+    const double weight = (bulk ? 2 : 0) + (expected > 0 ? 1 - read.figure.speed() / expected : 0);
+    const Proof proof{&read, detour, expected, weight};
+    Proof& known = by_path.try_emplace(read.info->path, proof).first->second;
+    if (weight > known.weight) known = proof;
+  }
+  for (const auto& [label, proof] : by_path) {
+    const Reading& read = *proof.read;
+    if (read.explained) continue;
+    // One port that is down slows every file system behind it.
+    std::set<std::string> labels;
+    for (const auto& [other, its] : by_path) {
+      if (its.detour.used == proof.detour.used) labels.insert(other);
+    }
+    Diagnosis diagnosis{.cause = "storage_slow_link",
+                        .component = "path:" + label,
+                        .severity = Severity::fail,
+                        .action =
+                            "Have the fast link brought up (`ibstat`, the cable, the switch "
+                            "port), and the file system mounted over it again."};
+    std::string loss = "which fills that link";
+    if (proof.expected > 0) {
+      diagnosis.lead = &read;
+      diagnosis.ratio = read.figure.speed() / proof.expected;
+      loss = fmt::format("{} of the {} over the faster way", percent(*diagnosis.ratio),
+                         shown(read, proof.expected));
+    } else {
+      diagnosis.cases = {read.info->id};
+    }
+    diagnosis.evidence = fmt::format("{}: {} gave {}, {}.", describe(proof.detour),
+                                     case_title(read.info->id), shown(read), loss);
+    exam.report(std::move(diagnosis),
+                [&](const Reading& r) { return labels.contains(r.info->path); });
+  }
+}
+
+void storage_slow_metadata(Examination& exam) {
+  // Slower than any disk seeks.
+  constexpr double long_per_file = 0.04;
+  for (const Reading& read : exam.readings) {
+    if (read.info->kind != Kind::file_read || read.explained || read.figure.unit() != Unit::items)
+      continue;
+    const double per_file = read.info->count / read.figure.value();
+    if (!read.loss && (per_file < long_per_file || read.info->count > 16)) continue;
+    const std::string& label = read.info->path;
+    const Reading* bulk = exam.worst(
+        [&](const Reading& r) { return r.info->kind == Kind::bulk_read && r.info->path == label; });
+    const Reading* lead = exam.worst(
+        [&](const Reading& r) { return r.info->kind == Kind::file_read && r.info->path == label; });
+    if (bulk != nullptr && (lead == nullptr || lead->ratio > 0.5 * bulk->ratio)) continue;
+    Diagnosis diagnosis{
+        .cause = "storage_slow_metadata",
+        .component = "path:" + label,
+        .lead = lead,
+        .evidence = fmt::format("{}, while large reads show no such loss.",
+                                lead ? describe_loss(*lead)
+                                     : fmt::format("{} took {} a file", case_title(read.info->id),
+                                                   format_seconds(per_file))),
+        .action =
+            "Pack small files into shards, or copy them to a local disk first; if it lasts, "
+            "have the metadata server and the mount's options checked."};
+    if (lead == nullptr) diagnosis.cases = {read.info->id};
+    exam.report(std::move(diagnosis), on_path(label));
+  }
+}
+
+}  // namespace nodegauge::analysis::rules

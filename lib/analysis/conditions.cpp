@@ -1,0 +1,82 @@
+#include "analysis/conditions.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace nodegauge::analysis {
+namespace {
+
+/// A MIG instance has its card's model and fewer multiprocessors.
+std::string card(const Gpu& gpu) {
+  return fmt::format(";gpu={}/{}", gpu.model, gpu.multiprocessors.value_or(0));
+}
+
+std::string share(const Run& run) {
+  const int cores = run.node.job.cores.value_or(0);
+  return fmt::format(";cpus={:.3g}/{}", usable_cpus(run), cores);
+}
+
+std::string gpu_conditions(const Run& run, const CaseInfo& info, const Gpu& gpu) {
+  std::string text = card(gpu);
+  if (info.kind == Kind::host_copy) {
+    text += fmt::format(";line={:.0f}", allowed_line_rate(gpu).value_or(0) / 1e9);
+  }
+  const bool uses_cpu = !info.fills_link() && info.kind != Kind::gpu_compute &&
+                        info.kind != Kind::gpu_memory && info.kind != Kind::peer_copy;
+  if (uses_cpu && is_far_from(run, gpu)) text += ";far";
+  // A new process opens each GPU that it sees, and neighbours are the job's other GPUs.
+  if (info.kind == Kind::cold_start || !info.plain) {
+    text += fmt::format(";gpus={}", run.node.gpus.size());
+  }
+  return text;
+}
+
+std::string scaling_conditions(const Run& run) {
+  std::string text = share(run);
+  for (const Gpu& gpu : run.node.gpus) {
+    if (&gpu == run.node.gpus.data()) text += card(gpu);
+    // Which GPUs a job has decides what they share.
+    if (run.node.gpus.size() > 1) text += fmt::format(",{}", gpu.index.value);
+    if (is_far_from(run, gpu)) text += "far";
+  }
+  return text;
+}
+
+std::string path_conditions(const Run& run, const CaseInfo& info) {
+  std::string text = fmt::format(";cpus={:.0f}", std::min<double>(usable_cpus(run), info.count));
+  const Mount* mount = find_mount(run, info.path);
+  if (mount == nullptr || mount->shared == true) return text;
+  // "/dev/nvme1n1p2" and "/dev/nvme0n1p2" are alike, and so are "/dev/sda" and "/dev/sdb".
+  constexpr std::size_t telling = std::string_view("/dev/sd").size();
+  return text + fmt::format(";disk={} {}", mount->type, mount->source.substr(0, telling));
+}
+
+std::string numa_conditions(const Run& run, int id) {
+  const auto numa = std::ranges::find(run.node.numa, NumaId(id), &NumaNode::id);
+  if (numa == run.node.numa.end()) return share(run);
+  const double cpus = run.job_cpus_on_numa[numa - run.node.numa.begin()];
+  return fmt::format(";cpus={:.3g}", std::min(cpus, usable_cpus(run)));
+}
+
+}  // namespace
+
+std::string conditions_of(const Run& run, const CaseInfo& info) {
+  std::string text = "cpu=" + run.node.cpu.model;
+  const Gpu* gpu = info.gpu ? run.node.find_gpu(GpuIndex(*info.gpu)) : nullptr;
+  if (gpu != nullptr) text += gpu_conditions(run, info, *gpu);
+  if (info.kind == Kind::scaling) text += scaling_conditions(run);
+  if (!info.path.empty()) text += path_conditions(run, info);
+  if (info.kind == Kind::feed || (info.kind == Kind::host_cores && info.count > 1)) {
+    text += share(run);
+  }
+  if (info.numa) text += info.plain ? numa_conditions(run, *info.numa) : share(run);
+  return text;
+}
+
+std::string conditions_key(const CaseInfo& info) {
+  return fmt::format("{} {} {} {} {} {} {}", static_cast<int>(info.kind), info.gpu.value_or(-1),
+                     info.numa.value_or(-1), info.count, info.plain, info.fills_link(), info.path);
+}
+
+}  // namespace nodegauge::analysis

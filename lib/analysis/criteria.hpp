@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <nodegauge/verdict.hpp>
+
+#include "analysis/baseline.hpp"
+
+// What a user tells the comparison beyond the results. docs/causes.md defines the files.
+
+namespace nodegauge::analysis {
+
+/// One line of an accept file.
+struct Acceptance {
+  std::set<std::string> nodes;  ///< Empty for all.
+  std::string cause;            ///< Empty for all.
+  std::string component;        ///< Empty for all.
+
+  bool covers(const Finding& finding) const;
+};
+
+struct Criteria {
+  Baseline baseline;
+  std::map<std::string, std::string> types;  ///< By node.
+  std::vector<Acceptance> accepted;
+};
+
+// Each throws `UsageError` with the number of the line at fault.
+std::map<std::string, std::string> parse_types(std::string_view text);
+std::vector<Acceptance> parse_accepted(std::string_view text);
+
+Criteria read_criteria(const JudgeOptions& options);
+
+/// Every cause that a finding can name.
+const std::set<std::string, std::less<>>& known_causes();
+
+}  // namespace nodegauge::analysis

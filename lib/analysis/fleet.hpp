@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/criteria.hpp"
+#include "results/figures.hpp"
+
+namespace nodegauge::analysis {
+
+using results::Figure;
+using results::Run;
+
+struct FleetNode {
+  std::string name;
+  std::size_t type = 0;          ///< Its place in `Fleet::types`.
+  std::vector<const Run*> runs;  ///< Oldest first.
+
+  /// The newest run that describes the machine.
+  const Run& described() const;
+  /// Each GPU that any run had, as the newest of them saw it, in order of index.
+  std::vector<const Gpu*> gpus() const;
+};
+
+struct NodeType {
+  std::string name;
+  std::vector<std::size_t> nodes;  ///< Places in `Fleet::nodes`.
+  UsualFacts usual;
+  const BaselineType* baseline = nullptr;  ///< Only while the `Criteria` live.
+};
+
+/// Runs by node, and nodes by type, each in order of name.
+struct Fleet {
+  results::Runs runs;
+  std::vector<FleetNode> nodes;
+  std::vector<NodeType> types;
+};
+
+Fleet group_runs(results::Runs runs, const Criteria& criteria);
+
+/// The newest figure of each case.
+std::vector<Figure> latest_figures(const FleetNode& node);
+
+/// The cases that gave no figure, unless a newer run has made up for them.
+std::vector<Figure> open_gaps(const FleetNode& node);
+
+/// The same case, measured in the same way in the run before.
+std::optional<Figure> earlier_figure(const FleetNode& node, const Figure& figure);
+
+/// The CPUs that a job could keep busy, or 0 where unknown.
+double usable_cpus(const Run& run);
+
+/// Whether a job had neither cores nor memory on a GPU's NUMA node, or only one of them.
+bool is_far_from(const Run& run, const Gpu& gpu);
+
+const Mount* find_mount(const Run& run, std::string_view label);
+const Link* find_link(const Run& run, std::string_view name);
+
+/// Bytes per second of the best link that a card and its slot allow.
+std::optional<double> allowed_line_rate(const Gpu& gpu);
+
+}  // namespace nodegauge::analysis

@@ -1,0 +1,163 @@
+#include "analysis/usual_facts.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/case_id.hpp"
+#include "base/text.hpp"
+
+namespace nodegauge::analysis {
+namespace {
+
+std::string key_of(std::string_view name, std::string_view of) {
+  return of.empty() ? std::string(name) : fmt::format("{} of {}", name, of);
+}
+
+/// Mount options, less the addresses that differ from client to client.
+std::string common_options(std::string_view options) {
+  std::vector<std::string> kept;
+  for (const std::string_view option : split(options, ',')) {
+    if (option.find("addr=") == std::string_view::npos) kept.emplace_back(option);
+  }
+  return join(kept, ",");
+}
+
+std::map<std::string, std::string> texts_of(const FleetNode& member) {
+  const Node& node = member.described().node;
+  std::map<std::string, std::string> texts{{"driver", node.driver},
+                                           {"kernel", node.kernel},
+                                           {"governor", node.cpu.governor},
+                                           {"iommu", node.iommu}};
+  if (node.is_virtual) texts["virtual"] = *node.is_virtual ? "yes" : "no";
+  if (node.cpu.cores) texts["cores"] = std::to_string(*node.cpu.cores);
+  if (!node.numa.empty()) texts["NUMA nodes"] = std::to_string(node.numa.size());
+  for (const Mount& mount : node.mounts) {
+    texts[key_of("file system", mount.label)] = mount.type;
+    texts[key_of("mount options", mount.label)] = common_options(mount.options);
+  }
+  std::erase_if(texts, [](const auto& entry) { return entry.second.empty(); });
+  return texts;
+}
+
+class Numbers {
+ public:
+  template <class T>
+  void add(std::string_view name, std::string_view of, const std::optional<T>& value) {
+    if (value) values_[key_of(name, of)].push_back(static_cast<double>(*value));
+  }
+
+  void add_machine(const FleetNode& member) {
+    const Run& run = member.described();
+    add(usual::gpus_installed, "", run.node.gpus_installed);
+    for (const NumaNode& numa : run.node.numa) {
+      add(usual::numa_memory, std::to_string(numa.id.value), numa.memory_bytes);
+    }
+    for (const Gpu* gpu : member.gpus()) {
+      const std::string index = std::to_string(gpu->index.value);
+      add(usual::power_limit, gpu->model, gpu->power_limit_watts);
+      add(usual::nvlinks, index, gpu->nvlinks_active);
+      add(usual::slot_rate, index, allowed_line_rate(*gpu));
+    }
+    if (std::ssize(run.node.gpus) != run.node.gpus_installed) return;
+    for (const Gpu& gpu : run.node.gpus) {
+      add(usual::own_uplink, std::to_string(gpu.index.value),
+          std::optional(uplink_sharers(run, gpu) == 1));
+    }
+  }
+
+  void add_evidence(const Figure& figure) {
+    const std::string& id = figure.id();
+    if (id.starts_with("host/cores/")) {
+      add(usual::cpu_mhz, id, figure.number("cpu_mhz"));
+    } else if (id.starts_with("compute/sustained/")) {
+      const auto index = parse_number<int>(id_part(id, "gpu").value_or(""));
+      const Gpu* gpu = index ? figure.run().node.find_gpu(GpuIndex(*index)) : nullptr;
+      if (gpu != nullptr) add(usual::sm_mhz, gpu->model, figure.number("sm_mhz"));
+    } else if (id.starts_with("storage/")) {
+      const std::string_view label = id_part(id, "path").value_or("");
+      const Link* link = find_link(figure.run(), figure.text("link"));
+      if (link != nullptr) add(usual::link_rate, label, link->bits_per_second);
+      const std::string_view transport = figure.text("transport");
+      if (!transport.empty()) add(usual::over_rdma, label, std::optional(transport == "rdma"));
+    }
+  }
+
+  std::map<std::string, double> usual_values() const {
+    std::map<std::string, double> usual;
+    for (const auto& [name, values] : values_) {
+      usual[name] = upper_median(values);
+      // No chassis is built for 3, 5 or 7 of the GPUs that one of its kind has more of.
+      if (name == usual::gpus_installed && usual[name] > 1 && std::fmod(usual[name], 2) == 1) {
+        usual[name] = std::min(usual[name] + 1, std::ranges::max(values));
+      }
+    }
+    return usual;
+  }
+
+ private:
+  std::map<std::string, std::vector<double>> values_;
+};
+
+}  // namespace
+
+double upper_median(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+UsualFacts usual_facts(const Fleet& fleet, const NodeType& type) {
+  UsualFacts facts;
+  Numbers numbers;
+  for (const std::size_t place : type.nodes) {
+    const FleetNode& node = fleet.nodes[place];
+    for (const auto& [name, value] : texts_of(node)) ++facts.texts[name][value];
+    numbers.add_machine(node);
+    for (const Figure& figure : latest_figures(node)) numbers.add_evidence(figure);
+  }
+  facts.numbers = numbers.usual_values();
+  return facts;
+}
+
+std::optional<double> usual_number(const NodeType& type, std::string_view name,
+                                   std::string_view of) {
+  std::optional<double> best;
+  for (const UsualFacts* facts : {&type.usual, type.baseline ? &type.baseline->usual : nullptr}) {
+    if (facts == nullptr) continue;
+    const auto found = facts->numbers.find(key_of(name, of));
+    if (found != facts->numbers.end() && found->second > best) best = found->second;
+  }
+  return best;
+}
+
+std::vector<std::string> differences(const FleetNode& node, const NodeType& type) {
+  std::vector<std::string> found;
+  for (const auto& [name, own] : texts_of(node)) {
+    const auto& counts = type.usual.texts.at(name);
+    std::string unlike;
+    int most = counts.at(own) - 1;
+    for (const auto& [value, count] : counts) {
+      if (value == own || count <= most) continue;
+      most = count;
+      unlike = "peers: " + value;
+    }
+    if (unlike.empty() && type.baseline != nullptr) {
+      const auto saved = type.baseline->usual.texts.find(name);
+      if (saved != type.baseline->usual.texts.end() && !saved->second.contains(own)) {
+        unlike = "baseline: " + saved->second.begin()->first;
+      }
+    }
+    if (!unlike.empty()) found.push_back(fmt::format("{} {} ({})", name, own, unlike));
+  }
+  return found;
+}
+
+int uplink_sharers(const Run& run, const Gpu& gpu) {
+  if (gpu.pcie.root_port.empty()) return 1;
+  return static_cast<int>(std::ranges::count_if(
+      run.node.gpus, [&](const Gpu& other) { return other.pcie.root_port == gpu.pcie.root_port; }));
+}
+
+}  // namespace nodegauge::analysis

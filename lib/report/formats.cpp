@@ -1,0 +1,61 @@
+#include "report/formats.hpp"
+
+#include "results/json.hpp"
+
+namespace nodegauge::report {
+namespace {
+
+/// The version of the JSON verdict.
+constexpr int verdict_format = 1;
+
+Value unless_empty(const std::string& text) { return text.empty() ? Value() : text; }
+
+Value::List to_list(const std::vector<Finding>& findings) {
+  Value::List list;
+  for (const Finding& finding : findings) {
+    list.emplace_back(Facts{{"node", finding.node},
+                            {"component", finding.component},
+                            {"pci", unless_empty(finding.pci)},
+                            {"uuid", unless_empty(finding.uuid)},
+                            {"severity", analysis::to_string(finding.severity)},
+                            {"cause", finding.cause},
+                            {"ratio", finding.ratio},
+                            {"cases", finding.cases},
+                            {"evidence", finding.evidence},
+                            {"action", finding.action},
+                            {"history", unless_empty(finding.history)}});
+  }
+  return list;
+}
+
+}  // namespace
+
+Value to_value(const Verdict& verdict) {
+  Value::List groups;
+  for (const Group& group : verdict.groups) {
+    groups.emplace_back(Facts{{"type", group.type}, {"nodes", group.nodes}});
+  }
+  Value::List unread;
+  for (const UnreadFile& file : verdict.unread) {
+    unread.emplace_back(Facts{{"file", file.file}, {"reason", file.reason}});
+  }
+  Facts document{{"format", verdict_format}, {"groups", groups}};
+  document.set("findings", to_list(verdict.findings));
+  document.set("coverage", Facts{{"judged", verdict.coverage.judged},
+                                 {"skipped", verdict.coverage.skipped},
+                                 {"no_reference", verdict.coverage.no_reference}});
+  document.set("accepted", to_list(verdict.accepted));
+  document.set("unread", std::move(unread));
+  return document;
+}
+
+std::string render(const analysis::Comparison& comparison, std::string_view format,
+                   const TextStyle& style) {
+  if (format == "json") return results::to_json(to_value(comparison.verdict));
+  if (format == "csv") return verdict_csv(comparison.verdict);
+  if (format == "html") return comparison_html(comparison);
+  if (format == "prometheus") return comparison_prometheus(comparison);
+  return comparison_text(comparison, style);
+}
+
+}  // namespace nodegauge::report

@@ -1,0 +1,267 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include <nodegauge/version.hpp>
+
+#include "analysis/host_list.hpp"
+#include "base/statistics.hpp"
+#include "base/text.hpp"
+#include "report/chart.hpp"
+#include "report/formats.hpp"
+#include "report/overview.hpp"
+#include "report/page.hpp"
+#include "report/type_charts.hpp"
+
+namespace nodegauge::report {
+namespace {
+
+using analysis::Comparison;
+using analysis::Headline;
+
+// These keep the page under 5 MB for 10,000 nodes, however many of them are sick.
+constexpr std::size_t most_columns = 20;
+constexpr std::size_t most_types = 8;
+constexpr std::size_t most_cards = 20;
+constexpr std::size_t most_bytes_of_findings = 1'200'000;
+constexpr std::size_t most_cases = 12;
+constexpr std::size_t most_own_rows = 150;
+constexpr std::size_t most_bands = 40;
+constexpr std::size_t most_marks = 30;
+constexpr std::size_t most_node_charts = 6;
+
+std::string_view tone(Severity severity) { return analysis::to_string(severity); }
+
+std::string badge(Severity severity) {
+  return fmt::format(R"(<span class="badge {0}">{0}</span>)", tone(severity));
+}
+
+std::string card(const Finding& finding) {
+  std::string html = fmt::format(
+      R"(<div class="card {}"><p>{} <b>{}</b> {} <code>{}</code>{} <span class="muted">{} {}</span></p><p>{} {}</p><p><b>What to do:</b> {}</p>)",
+      tone(finding.severity), badge(finding.severity), html_text(finding.node),
+      finding.component == "node" ? "" : html_text(finding.component), html_text(finding.cause),
+      finding.ratio ? " at " + analysis::percent(*finding.ratio) + " of the expected speed" : "",
+      html_text(finding.pci), html_text(finding.uuid), html_text(finding.evidence),
+      html_text(finding.history), html_text(finding.action));
+  if (!finding.cases.empty()) {
+    html += fmt::format(R"(<details><summary class="muted">{}</summary><pre>)",
+                        counted(finding.cases.size(), "case"));
+    for (std::size_t i = 0; i < std::min(finding.cases.size(), most_cases); ++i) {
+      html += html_text(finding.cases[i]) + "\n";
+    }
+    html += finding.cases.size() > most_cases ? "...</pre></details>" : "</pre></details>";
+  }
+  return html + "</div>\n";
+}
+
+/// The worst findings as cards, and the rest by cause.
+std::string findings_section(const Verdict& verdict) {
+  std::string html = R"(<h2 id="findings">Findings</h2>)";
+  if (verdict.findings.empty()) html += "<p>None.</p>";
+  std::map<std::pair<Severity, std::string>, std::vector<const Finding*>, std::greater<>> rest;
+  for (std::size_t i = 0; i < verdict.findings.size(); ++i) {
+    const Finding& finding = verdict.findings[i];
+    if (i < most_cards) {
+      html += card(finding);
+    } else {
+      rest[{finding.severity, finding.cause}].push_back(&finding);
+    }
+  }
+  for (const auto& [kind, findings] : rest) {
+    std::vector<std::string> nodes;
+    std::string rows;
+    std::size_t listed = 0;
+    for (const Finding* finding : findings) {
+      nodes.push_back(finding->node);
+      if (rows.size() > most_bytes_of_findings / rest.size()) continue;
+      ++listed;
+      rows += fmt::format("<tr><td>{}</td><td>{}</td><td>{} {}</td></tr>\n",
+                          html_text(finding->node), html_text(finding->component),
+                          html_text(finding->evidence), html_text(finding->history));
+    }
+    html += fmt::format(
+        R"(<details class="card {}"><summary>{} {} more of <code>{}</code></summary><p>{}</p><p><b>What to do:</b> {}</p><table>{}</table>{}</details>)",
+        tone(kind.first), badge(kind.first), findings.size(), html_text(kind.second),
+        html_text(analysis::fold_hosts(nodes)), html_text(findings.front()->action), rows,
+        listed < findings.size() ? "<p>These are the worst; <code>--format csv</code> has all.</p>"
+                                 : "");
+  }
+  constexpr std::size_t most_unread = 200;
+  for (std::size_t i = 0; i < std::min(verdict.unread.size(), most_unread); ++i) {
+    html += fmt::format(R"(<p class="muted">Not read in full: {}: {}</p>)",
+                        html_text(verdict.unread[i].file), html_text(verdict.unread[i].reason));
+  }
+  if (verdict.unread.size() > most_unread) {
+    html += fmt::format(R"(<p class="muted">And {} more such files.</p>)",
+                        verdict.unread.size() - most_unread);
+  }
+  return html;
+}
+
+std::string types_section(const Comparison& comparison, const std::vector<std::size_t>& types,
+                          const std::vector<Column>& columns) {
+  std::string html = R"(<h2 id="types">Node types</h2>)";
+  for (const Group& group : comparison.verdict.groups) {
+    html += fmt::format(R"(<p><b>{}</b>, {}: <span class="muted">{}</span></p>)",
+                        html_text(group.type), counted(group.nodes.size(), "node"),
+                        html_text(analysis::fold_hosts(group.nodes)));
+  }
+  html += R"(<div class="scroll"><table><thead><tr><th>Median</th>)";
+  for (const std::size_t type : types) {
+    html +=
+        fmt::format(R"(<th class="number">{}</th>)", html_text(comparison.fleet.types[type].name));
+  }
+  html += "</tr></thead><tbody>";
+  for (const Column& column : columns) {
+    html += fmt::format("<tr><th>{}</th>", html_text(column.title));
+    for (const std::size_t type : types) {
+      const std::vector<double> values =
+          values_in(comparison, comparison.fleet.types[type], column);
+      html +=
+          fmt::format(R"(<td class="number">{}</td>)",
+                      values.empty() ? "-" : results::format_figure(median(values), column.unit));
+    }
+    html += "</tr>\n";
+  }
+  return html + "</tbody></table></div>";
+}
+
+std::string heat_row(const Comparison& comparison, std::span<const std::size_t> nodes,
+                     const std::vector<Column>& columns) {
+  const auto name = [&](std::size_t node) { return html_text(comparison.fleet.nodes[node].name); };
+  std::string html = "<tr><th>" + name(nodes.front());
+  if (nodes.size() > 1) html += fmt::format(" &hellip; {} ({})", name(nodes.back()), nodes.size());
+  html += "</th>";
+  for (const Column& column : columns) {
+    const Headline* worst = nullptr;
+    for (const std::size_t node : nodes) {
+      const Headline* figure = worst_in(comparison.headlines[node], column);
+      if (figure != nullptr && (worst == nullptr || is_worse(*figure, *worst))) worst = figure;
+    }
+    if (worst == nullptr) {
+      html += "<td></td>";
+      continue;
+    }
+    const char* shade = worst->severity == Severity::fail   ? "h3"
+                        : worst->severity == Severity::warn ? "h2"
+                        : worst->ratio == 0                 ? ""
+                        : worst->ratio < 0.9                ? "h1"
+                                                            : "h0";
+    html += fmt::format(R"(<td class="{}" title="{}">{}</td>)", shade,
+                        results::format_figure(worst->value, column.unit),
+                        worst->ratio > 0 ? fmt::format("{:.0f}", 100 * worst->ratio) : "&middot;");
+  }
+  return html + "</tr>\n";
+}
+
+/// The nodes with a warning or worse, worst first.
+std::vector<std::size_t> suspects_of(const Comparison& comparison) {
+  std::map<std::string_view, std::size_t> places;
+  for (std::size_t i = 0; i < comparison.fleet.nodes.size(); ++i)
+    places[comparison.fleet.nodes[i].name] = i;
+  std::vector<std::size_t> suspects;
+  for (const Finding& finding : comparison.verdict.findings) {
+    if (finding.severity == Severity::info) continue;
+    if (const auto place = places.extract(finding.node)) suspects.push_back(place.mapped());
+  }
+  return suspects;
+}
+
+std::string heat_section(const Comparison& comparison, std::vector<std::size_t> suspects,
+                         const std::vector<Column>& columns) {
+  suspects.resize(std::min(suspects.size(), most_own_rows));
+  std::vector<std::size_t> others(comparison.fleet.nodes.size());
+  std::iota(others.begin(), others.end(), 0);
+  std::erase_if(others, [&](std::size_t node) { return std::ranges::count(suspects, node) > 0; });
+
+  std::string html =
+      R"(<h2 id="heat">Nodes by figure</h2><p class="muted">Per cent of the expected speed, for the slowest device. Red fails, orange is a warning, yellow is low but within the noise, and a dot has no peer. Nodes with findings come first; a row for several nodes shows their worst.</p><div class="scroll"><table class="heat"><thead><tr class="turned"><th></th>)";
+  for (const Column& column : columns) html += fmt::format("<th>{}</th>", html_text(column.title));
+  html += "</tr></thead><tbody>\n";
+  for (const std::size_t& node : suspects) html += heat_row(comparison, {&node, 1}, columns);
+  const std::size_t band =
+      others.size() <= most_own_rows ? 1 : (others.size() + most_bands - 1) / most_bands;
+  for (std::size_t first = 0; first < others.size(); first += band) {
+    html +=
+        heat_row(comparison,
+                 std::span(others).subspan(first, std::min(band, others.size() - first)), columns);
+  }
+  return html + "</tbody></table></div>";
+}
+
+std::string distribution(const Comparison& comparison, const analysis::NodeType& type,
+                         const Column& column) {
+  std::vector<std::pair<const Headline*, std::size_t>> outliers;
+  for (const std::size_t node : type.nodes) {
+    for (const Headline& figure : comparison.headlines[node]) {
+      if (figure.severity > Severity::info && column.holds(*figure.series))
+        outliers.emplace_back(&figure, node);
+    }
+  }
+  std::ranges::stable_sort(
+      outliers, [](const auto& a, const auto& b) { return is_worse(*a.first, *b.first); });
+  outliers.resize(std::min(outliers.size(), most_marks));
+  std::vector<Mark> marks;
+  for (const auto& [figure, node] : outliers) {
+    const std::string part = figure->series->info->component();
+    marks.push_back({figure->value,
+                     comparison.fleet.nodes[node].name + (part == "node" ? "" : " " + part),
+                     std::string(tone(*figure->severity))});
+  }
+  return histogram(column.title, values_in(comparison, type, column), marks,
+                   [&](double value) { return results::format_figure(value, column.unit); });
+}
+
+std::string grid(const std::string& heading, const std::string& figures) {
+  if (figures.empty()) return {};
+  return fmt::format(R"(<h3>{}</h3><div class="grid">{}</div>)", html_text(heading), figures);
+}
+
+}  // namespace
+
+std::string comparison_html(const Comparison& comparison) {
+  const analysis::Fleet& fleet = comparison.fleet;
+  const std::vector<Column> columns = choose_columns(comparison, most_columns);
+  const std::vector<std::size_t> suspects = suspects_of(comparison);
+  std::vector<std::size_t> types(fleet.types.size());
+  std::iota(types.begin(), types.end(), 0);
+  std::ranges::stable_sort(types, std::greater(),
+                           [&](std::size_t type) { return fleet.types[type].nodes.size(); });
+  types.resize(std::min(types.size(), most_types));
+
+  std::string distributions;
+  std::string curves;
+  for (const std::size_t type : types) {
+    std::string figures;
+    for (const Column& column : columns)
+      figures += distribution(comparison, fleet.types[type], column);
+    distributions += grid(fleet.types[type].name, figures);
+    curves += grid(fleet.types[type].name + ", medians", type_charts(comparison, type));
+  }
+  for (std::size_t i = 0; i < std::min(suspects.size(), most_node_charts) && fleet.nodes.size() > 1;
+       ++i) {
+    curves += grid(fleet.nodes[suspects[i]].name, node_charts(fleet.nodes[suspects[i]]));
+  }
+
+  const std::string title = headline(comparison.verdict);
+  std::string body = fmt::format(
+      R"(<h1>{}</h1><p class="muted">{} Compared by nodegauge {}.</p><nav><a href="#findings">Findings</a> <a href="#heat">Nodes by figure</a> <a href="#types">Node types</a> <a href="#spread">Distributions</a> {}</nav>)",
+      html_text(title), html_text(coverage_line(comparison.verdict)), version(),
+      curves.empty() ? "" : R"(<a href="#curves">Curves and matrices</a>)");
+  body += findings_section(comparison.verdict);
+  body += heat_section(comparison, suspects, columns);
+  body += types_section(comparison, types, columns);
+  body += R"(<h2 id="spread">Distributions</h2>)";
+  if (types.size() < fleet.types.size()) {
+    body += fmt::format(R"(<p class="muted">Figures are shown for the {} largest types.</p>)",
+                        types.size());
+  }
+  body += distributions;
+  if (!curves.empty()) body += R"(<h2 id="curves">Curves and matrices</h2>)" + curves;
+  return html_page("nodegauge: " + title, body);
+}
+
+}  // namespace nodegauge::report

@@ -1,0 +1,144 @@
+#include "report/overview.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+namespace nodegauge::report {
+
+using analysis::Headline;
+using analysis::Kind;
+using analysis::Series;
+
+std::vector<Column> choose_columns(const analysis::Comparison& comparison, std::size_t most) {
+  struct Candidate {
+    const Series* series = nullptr;
+    std::size_t figures = 0;
+    bool flagged = false;
+    int turn = 0;  ///< Its place among those of its kind.
+  };
+  std::set<const Series*> flagged;
+  for (const auto& headlines : comparison.headlines) {
+    for (const Headline& figure : headlines) {
+      if (figure.severity > Severity::info) flagged.insert(figure.series);
+    }
+  }
+  std::map<std::pair<std::string, Unit>, Candidate> pools;
+  for (const Series& series : comparison.table.series) {
+    if (!series.info->headline) continue;
+    Candidate& candidate = pools[{series.info->pool, series.unit}];
+    candidate.series = &series;
+    candidate.figures += series.count;
+    candidate.flagged |= flagged.contains(&series);
+  }
+  std::vector<Candidate> candidates;
+  candidates.reserve(pools.size());
+  for (const auto& [key, candidate] : pools) candidates.push_back(candidate);
+
+  // Of a kind, the figure with the most GPUs or readers says most.
+  const auto order = [](const Candidate& c) {
+    const analysis::CaseInfo& info = *c.series->info;
+    const bool usual = info.family == "memcpy/h2d" || info.family == "scaling/step" ||
+                       info.family == "storage/sequential" || info.family == "storage/small_files";
+    return std::tuple(info.kind, info.memory == "pageable",
+                      info.kind == Kind::foreign ? -static_cast<double>(c.figures) : -info.count,
+                      !usual);
+  };
+  std::ranges::stable_sort(candidates, {}, order);
+  std::map<std::pair<Kind, std::string>, int> turns;
+  std::set<std::pair<Kind, std::string>> flagged_kinds;
+  for (Candidate& candidate : candidates) {
+    const std::pair kind(candidate.series->info->kind, candidate.series->info->path);
+    candidate.turn = turns[kind]++;
+    // One fault can slow a whole curve, and one point of it is enough.
+    if (candidate.flagged && kind.first != Kind::foreign)
+      candidate.flagged = flagged_kinds.insert(kind).second;
+  }
+  std::ranges::stable_sort(candidates, {},
+                           [](const Candidate& c) { return std::pair(!c.flagged, c.turn); });
+  candidates.resize(std::min(most, candidates.size()));
+  std::ranges::stable_sort(candidates, {}, order);
+
+  std::vector<Column> columns;
+  for (const Candidate& candidate : candidates) {
+    const std::string& pool = candidate.series->info->pool;
+    columns.push_back({analysis::case_title(pool), pool, candidate.series->unit});
+  }
+  return columns;
+}
+
+bool is_worse(const Headline& first, const Headline& second) {
+  const auto weight = [](const Headline& figure) {
+    return std::tuple(figure.severity, figure.ratio > 0 ? -figure.ratio : -1,
+                      -figure.series->turned(figure.value));
+  };
+  return weight(first) > weight(second);
+}
+
+const Headline* worst_in(const std::vector<Headline>& headlines, const Column& column) {
+  const Headline* worst = nullptr;
+  for (const Headline& figure : headlines) {
+    if (column.holds(*figure.series) && (worst == nullptr || is_worse(figure, *worst)))
+      worst = &figure;
+  }
+  return worst;
+}
+
+std::vector<double> values_in(const analysis::Comparison& comparison,
+                              const analysis::NodeType& type, const Column& column) {
+  std::vector<double> values;
+  for (const std::size_t node : type.nodes) {
+    for (const Headline& figure : comparison.headlines[node]) {
+      if (column.holds(*figure.series)) values.push_back(figure.value);
+    }
+  }
+  return values;
+}
+
+std::string headline(const Verdict& verdict) {
+  std::map<std::string_view, Severity> worst;
+  for (const Group& group : verdict.groups) {
+    for (const std::string& node : group.nodes) worst[node] = Severity::info;
+  }
+  for (const Finding& finding : verdict.findings) {
+    worst[finding.node] = std::max(worst[finding.node], finding.severity);
+  }
+  const auto count = [&](Severity severity) {
+    return std::ranges::count_if(worst, [&](const auto& node) { return node.second == severity; });
+  };
+  const auto failed = count(Severity::fail);
+  const auto warned = count(Severity::warn);
+  const std::string all =
+      worst.size() == 1 ? std::string(worst.begin()->first) : counted(worst.size(), "node");
+  if (failed + warned == 0) {
+    return verdict.coverage.judged == 0
+               ? fmt::format("No verdict on {}: there was nothing to compare with.", all)
+               : fmt::format("No fault found on {}.", all);
+  }
+  const auto warnings = [](std::ptrdiff_t nodes) {
+    return nodes == 1 ? "has a warning" : "have warnings";
+  };
+  if (worst.size() == 1) return fmt::format("{} {}.", all, failed > 0 ? "fails" : warnings(1));
+  if (failed == 0) return fmt::format("{} of {} {}.", warned, all, warnings(warned));
+  return fmt::format("{} of {} {}{}.", failed, all, failed == 1 ? "fails" : "fail",
+                     warned > 0 ? fmt::format(", and {} more {}", warned, warnings(warned)) : "");
+}
+
+std::string coverage_line(const Verdict& verdict) {
+  const Coverage& coverage = verdict.coverage;
+  std::string line = fmt::format("Cases: {} judged, {} skipped, {} with no reference.",
+                                 coverage.judged, coverage.skipped, coverage.no_reference);
+  if (!verdict.accepted.empty()) {
+    line += fmt::format(" Accepted: {}.", counted(verdict.accepted.size(), "finding"));
+  }
+  return line;
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace nodegauge::report

@@ -1,0 +1,251 @@
+#include "report/text.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/host_list.hpp"
+#include "base/statistics.hpp"
+#include "base/text.hpp"
+#include "report/overview.hpp"
+
+namespace nodegauge::report {
+namespace {
+
+// One screen is taken to be 100 columns of 50 lines.
+constexpr std::size_t screen_width = 100;
+constexpr std::ptrdiff_t lines_for_findings = 24;
+constexpr std::size_t most_figures = 10;
+constexpr std::size_t most_columns = 5;
+constexpr std::size_t most_unread = 3;
+
+std::string painted(std::string_view text, std::string_view code, const TextStyle& style) {
+  return style.colour ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
+}
+
+std::string_view colour_of(Severity severity) {
+  return severity == Severity::fail ? "1;31" : severity == Severity::warn ? "1;33" : "36";
+}
+
+/// At most `width` bytes of a text that is safe to print, cut between characters.
+std::string fitted(std::string_view text, std::size_t width, const TextStyle& style) {
+  std::string safe = printable(text);
+  if (style.all || safe.size() <= width) return safe;
+  std::size_t cut = width - 3;
+  while (cut > 0 && (static_cast<unsigned char>(safe[cut]) & 0xc0) == 0x80) --cut;
+  return safe.substr(0, cut) + "...";
+}
+
+std::string paragraph(std::string_view text, const TextStyle& style) {
+  constexpr std::string_view indent = "      ";
+  const std::string safe = fitted(text, 4 * screen_width, style);
+  std::string lines;
+  std::string line;
+  for (const std::string_view word : words(safe)) {
+    if (!line.empty() && indent.size() + line.size() + word.size() >= screen_width) {
+      lines += fmt::format("{}{}\n", indent, std::exchange(line, ""));
+    }
+    line.append(line.empty() ? "" : " ").append(word);
+  }
+  return line.empty() ? lines : fmt::format("{}{}{}\n", lines, indent, line);
+}
+
+/// Findings of one severity and cause, worst first.
+using Batch = std::vector<const Finding*>;
+
+std::string title_line(const Batch& batch, const TextStyle& style) {
+  const Finding& worst = *batch.front();
+  std::vector<std::string> nodes;
+  for (const Finding* finding : batch) nodes.push_back(finding->node);
+  std::string where = analysis::fold_hosts(nodes);
+  if (batch.size() > 1) {
+    where = fmt::format("{} times on {}", batch.size(), where);
+  } else if (worst.component != "node") {
+    where += " " + worst.component + (worst.pci.empty() ? "" : " (" + worst.pci + ")");
+  }
+  std::string label(analysis::to_string(worst.severity));
+  for (char& c : label) c = static_cast<char>(c - 'a' + 'A');
+  return fmt::format(
+      "{}  {}  {}\n", painted(label, colour_of(worst.severity), style),
+      painted(printable(worst.cause), "1", style),
+      fitted(where, screen_width - 8 - std::min<std::size_t>(worst.cause.size(), 40), style));
+}
+
+std::string in_full(const Batch& batch, const TextStyle& style) {
+  const Finding& worst = *batch.front();
+  const std::string whose = batch.size() == 1           ? ""
+                            : worst.component == "node" ? worst.node + ": "
+                                                        : worst.node + " " + worst.component + ": ";
+  return title_line(batch, style) + paragraph(whose + worst.evidence + " " + worst.history, style) +
+         paragraph("-> " + worst.action, style);
+}
+
+std::ptrdiff_t lines_in(std::string_view text) { return std::ranges::count(text, '\n'); }
+
+/// Each finding in full if they fit. Otherwise one batch a cause, and the least grave in one line.
+std::string findings_text(const std::vector<Finding>& findings, const TextStyle& style) {
+  std::string text;
+  for (const Finding& finding : findings) {
+    text += in_full({&finding}, style);
+    if (!style.all && lines_in(text) > lines_for_findings) break;
+  }
+  if (style.all || lines_in(text) <= lines_for_findings) return text;
+
+  std::vector<Batch> batches;
+  std::map<std::pair<Severity, std::string_view>, std::size_t> places;
+  for (const Finding& finding : findings) {
+    const auto [place, added] =
+        places.try_emplace({finding.severity, finding.cause}, batches.size());
+    if (added) batches.emplace_back();
+    batches[place->second].push_back(&finding);
+  }
+  text.clear();
+  bool brief = false;
+  for (std::size_t i = 0; i < batches.size() && lines_in(text) < lines_for_findings; ++i) {
+    const std::string full = in_full(batches[i], style);
+    const auto left = static_cast<std::ptrdiff_t>(batches.size() - i - 1);
+    brief |= i > 0 && lines_in(text) + lines_in(full) + left > lines_for_findings;
+    text += brief ? title_line(batches[i], style) : full;
+  }
+  return text + fmt::format("--all shows each of the {} findings.\n", findings.size());
+}
+
+/// One column of the table: its heading, and a cell for each figure.
+struct Side {
+  std::string heading;
+  std::vector<std::pair<std::string, std::optional<Severity>>> cells;
+};
+
+/// The runs of one node, or a few nodes, or else the medians of the types.
+std::vector<Side> sides_of(const analysis::Comparison& comparison,
+                           const std::vector<Column>& columns,
+                           const std::vector<const analysis::NodeType*>& types,
+                           std::string& caption) {
+  const analysis::Fleet& fleet = comparison.fleet;
+  std::vector<Side> sides;
+  const auto add = [&](std::string heading, const auto& value_in) {
+    Side& side = sides.emplace_back(Side{std::move(heading)});
+    for (const Column& column : columns) {
+      const auto [value, severity] = value_in(column);
+      side.cells.emplace_back(value > 0 ? results::format_figure(value, column.unit) : "-",
+                              severity);
+    }
+  };
+  using Cell = std::pair<double, std::optional<Severity>>;
+  if (fleet.nodes.size() == 1 && fleet.nodes.front().runs.size() > 1) {
+    caption = "Median in each run, newest last";
+    const auto& runs = fleet.nodes.front().runs;
+    for (std::size_t i = runs.size() - std::min(runs.size(), most_columns); i < runs.size(); ++i) {
+      std::map<std::pair<std::string, Unit>, std::vector<double>> pools;
+      for (const results::Figure& figure : runs[i]->figures()) {
+        if (figure.ok())
+          pools[{analysis::describe_case(figure.id()).pool, figure.unit()}].push_back(
+              figure.value());
+      }
+      add(fmt::format("run {}", i + 1), [&](const Column& column) {
+        const std::vector<double>& values = pools[{column.pool, column.unit}];
+        return Cell(values.empty() ? 0 : median(values), std::nullopt);
+      });
+    }
+  } else if (fleet.nodes.size() <= most_columns) {
+    caption = "Slowest device of each node";
+    for (std::size_t node = 0; node < fleet.nodes.size(); ++node) {
+      add(fleet.nodes[node].name, [&](const Column& column) {
+        const analysis::Headline* worst = worst_in(comparison.headlines[node], column);
+        return worst != nullptr ? Cell(worst->value, worst->severity) : Cell();
+      });
+    }
+  } else {
+    caption = "Median of each type";
+    for (const analysis::NodeType* type : types) {
+      add(fmt::format("type {}", sides.size() + 1), [&](const Column& column) {
+        const std::vector<double> values = values_in(comparison, *type, column);
+        return Cell(values.empty() ? 0 : median(values), std::nullopt);
+      });
+    }
+  }
+  return sides;
+}
+
+std::string table_text(const std::string& caption, const std::vector<Column>& columns,
+                       const std::vector<Side>& sides, const TextStyle& style) {
+  constexpr std::size_t cell_width = 11;
+  const std::size_t room = screen_width - (cell_width + 2) * std::min(sides.size(), most_columns);
+  std::vector<std::string> lines{caption};
+  for (const Column& column : columns) lines.push_back(fitted(column.title, room, style));
+  const std::size_t first_width = std::ranges::max(lines, {}, &std::string::size).size();
+  for (std::string& line : lines) line = fmt::format("{:<{}}", line, first_width);
+  const std::size_t widest =
+      std::max(cell_width + 2,
+               (screen_width - std::min(first_width, screen_width)) / sides.size()) -
+      2;
+  for (const Side& side : sides) {
+    const std::string heading = fitted(side.heading, widest, style);
+    const std::size_t width = std::max(cell_width, heading.size());
+    lines[0] += fmt::format(" {:>{}} ", heading, width);
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      const auto& [value, severity] = side.cells[i];
+      const std::string cell = fmt::format(" {:>{}}", value, width);
+      lines[i + 1] +=
+          severity > Severity::info ? painted(cell + "!", colour_of(*severity), style) : cell + " ";
+    }
+  }
+  std::string text;
+  for (const std::string& line : lines)
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  return text;
+}
+
+}  // namespace
+
+bool colour_wanted(int descriptor) {
+  return isatty(descriptor) == 1 && !environment("NO_COLOR") && environment("TERM") != "dumb";
+}
+
+std::string verdict_text(const Verdict& verdict, const TextStyle& style) {
+  std::string text = painted(fitted(headline(verdict), screen_width, style), "1", style) + "\n";
+  if (!verdict.findings.empty()) text += "\n" + findings_text(verdict.findings, style) + "\n";
+  const std::size_t listed =
+      style.all ? verdict.unread.size() : std::min(verdict.unread.size(), most_unread);
+  for (std::size_t i = 0; i < listed; ++i) {
+    text += printable(fmt::format("Not read in full: {}: {}", verdict.unread[i].file,
+                                  verdict.unread[i].reason)) +
+            "\n";
+  }
+  if (listed < verdict.unread.size()) {
+    text += fmt::format("--all names {} more such files.\n", verdict.unread.size() - listed);
+  }
+  return text + coverage_line(verdict) + "\n";
+}
+
+std::string comparison_text(const analysis::Comparison& comparison, const TextStyle& style) {
+  const analysis::Fleet& fleet = comparison.fleet;
+  std::vector<const analysis::NodeType*> types;
+  for (const analysis::NodeType& type : fleet.types) types.push_back(&type);
+  std::ranges::stable_sort(types, std::greater(),
+                           [](const auto* type) { return type->nodes.size(); });
+  if (!style.all) types.resize(std::min(types.size(), most_columns));
+
+  std::string text = verdict_text(comparison.verdict, style) + "\n";
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    const Group& group = comparison.verdict.groups[types[i] - fleet.types.data()];
+    text +=
+        fitted(fmt::format("Type {}: {}, {}: {}", i + 1, group.type,
+                           counted(group.nodes.size(), "node"), analysis::fold_hosts(group.nodes)),
+               screen_width, style) +
+        "\n";
+  }
+  if (types.size() < fleet.types.size()) {
+    text += fmt::format("--all shows {} more types.\n", fleet.types.size() - types.size());
+  }
+  const std::vector<Column> columns =
+      choose_columns(comparison, style.all ? SIZE_MAX : most_figures);
+  if (columns.empty()) return text;
+  std::string caption;
+  const std::vector<Side> sides = sides_of(comparison, columns, types, caption);
+  return text + "\n" + table_text(caption, columns, sides, style);
+}
+
+}  // namespace nodegauge::report

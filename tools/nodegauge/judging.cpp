@@ -1,0 +1,59 @@
+#include "judging.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <map>
+
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "report/formats.hpp"
+
+namespace nodegauge::commands {
+namespace {
+
+std::string format_for(const std::filesystem::path& file) {
+  static const std::map<std::string, std::string> formats{
+      {".json", "json"}, {".csv", "csv"}, {".html", "html"}, {".prom", "prometheus"}};
+  const auto found = formats.find(file.extension());
+  return found == formats.end() ? "text" : found->second;
+}
+
+void print(std::string_view text) {
+  std::fflush(stdout);
+  if (!write_all(STDOUT_FILENO, text)) throw system_failure("cannot write to standard output");
+}
+
+}  // namespace
+
+void Judging::add_flags(CommandLine& line) {
+  const auto file = [&](const char* name, std::filesystem::path& target, const char* help) {
+    line.option(name, "FILE", help, [&target](const std::string& value) {
+      if (value.empty()) throw UsageError("the file's name is empty");
+      target = value;
+    });
+  };
+  line.section("Judging");
+  file("--baseline", options.baseline, "Also judge by figures that --save-baseline stored");
+  file("--types", options.types, "Node types, one 'HOSTS TYPE' a line");
+  file("--accept", options.accept, "Known findings, one 'HOSTS CAUSE [COMPONENT]' a line");
+  line.choice("--fail-on", analysis::fail_on_choices, fail_on,
+              "The least severity that gives exit status 1 (default: fail)");
+  line.section("Output");
+  line.choice("--format", report::format_choices, format, "The report's format (default: text)");
+  line.flag("--all", all, "In text, show every finding and headline figure, not one screen");
+}
+
+int Judging::finish(const analysis::Comparison& comparison, const std::string& file) const {
+  const report::TextStyle on_screen{report::colour_wanted(STDOUT_FILENO), all};
+  const std::string chosen = format.empty() ? format_for(file) : format;
+  if (file.empty()) {
+    print(report::render(comparison, chosen, on_screen));
+  } else {
+    replace_file(file, report::render(comparison, chosen, {.all = all}));
+    if (isatty(STDOUT_FILENO) == 1) print(report::verdict_text(comparison.verdict, on_screen));
+  }
+  return analysis::exit_status(comparison.verdict, fail_on);
+}
+
+}  // namespace nodegauge::commands
