@@ -218,7 +218,10 @@ class Builder {
 }  // namespace
 
 bool is_cached_by_accident(const Figure& figure) {
-  return figure.text("cache") == "warm" && id_part(figure.id(), "cache") != "warm";
+  // Only root can make a local disk forget its inodes, so its scan is warm on every node.
+  const bool local_scan =
+      figure.id().starts_with("storage/scan/") && figure.text("transport") == "local";
+  return figure.text("cache") == "warm" && id_part(figure.id(), "cache") != "warm" && !local_scan;
 }
 
 SeriesTable build_series(const Fleet& fleet) { return Builder(fleet).build(); }
