@@ -6,7 +6,16 @@ set_source_files_properties(base/version.cpp PROPERTIES
 
 nodegauge_layer(node USES base LINKS PkgConfig::hwloc)
 
-nodegauge_layer(gpu USES base)
+if(NODEGAUGE_HAVE_CUDA)
+  nodegauge_layer(gpu USES base LINKS nodegauge_cuda_headers EXCLUDE absent)
+  set(fatbin "${CMAKE_CURRENT_BINARY_DIR}/kernels.fatbin")
+  nodegauge_fatbin("${fatbin}" "${CMAKE_CURRENT_SOURCE_DIR}/gpu/nvidia/kernels.cu"
+                   gpu/kernel_args.hpp base/pattern_word.hpp)
+  set_source_files_properties(gpu/nvidia/context.cpp PROPERTIES OBJECT_DEPENDS "${fatbin}"
+                              COMPILE_DEFINITIONS NODEGAUGE_FATBIN="${fatbin}")
+else()
+  nodegauge_layer(gpu USES base EXCLUDE nvidia/)
+endif()
 
 nodegauge_layer(measure USES node gpu LINKS PkgConfig::liburing)
 nodegauge_layer(suites USES measure)

@@ -10,7 +10,8 @@ add_compile_options(-O0)
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(nodegauge_test_support STATIC ${sources})
 target_include_directories(nodegauge_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(nodegauge_test_support PUBLIC nodegauge_internal GTest::gtest GTest::gmock)
+target_link_libraries(nodegauge_test_support PUBLIC nodegauge_internal GTest::gtest GTest::gmock
+                                                    ${CMAKE_DL_LIBS})
 
 # nodegauge_tests([LABEL label] [TIMEOUT seconds] [LINKS library...])
 #
@@ -30,7 +31,7 @@ function(nodegauge_tests)
   target_compile_definitions(test-${folder} PRIVATE
                              NODEGAUGE_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
   get_property(programs GLOBAL PROPERTY NODEGAUGE_PROGRAMS)
-  add_dependencies(test-${folder} ${programs})
+  add_dependencies(test-${folder} ${programs} standin)
   gtest_discover_tests(test-${folder} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        PROPERTIES LABELS ${arg_LABEL} TIMEOUT ${arg_TIMEOUT})
 endfunction()

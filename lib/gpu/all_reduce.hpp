@@ -21,7 +21,7 @@ class Communicator {
   virtual int nccl_version() const = 0;
 };
 
-/// Blocks until all `ranks` have joined.
+/// Blocks until all `ranks` have joined. `device` outlives the result.
 std::unique_ptr<Communicator> join_group(Device& device, const GroupId& id, int rank, int ranks);
 
 }  // namespace nodegauge::gpu

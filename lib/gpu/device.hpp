@@ -28,7 +28,6 @@ struct Identity {
   std::uint64_t memory_bytes = 0;
   int multiprocessors = 0;
   int max_sm_mhz = 0;
-  std::uint64_t l2_bytes = 0;
   bool exclusive_process = false;
   bool managed_on_demand = false;  ///< Managed memory migrates by page faults.
 };

@@ -45,6 +45,9 @@ struct CheckArgs {
   Address mismatches;
 };
 
+/// Each thread moves `copy_depth` pieces of 16 bytes at a time.
+inline constexpr int copy_depth = 4;
+
 struct CopyArgs {
   static constexpr const char* kernel = "copy";
   Address target;
@@ -93,11 +96,17 @@ NODEGAUGE_ANYWHERE inline float churn_start(std::uint64_t bits) {
 
 inline constexpr int flops_per_churn = 2;
 
+/// What `rounds` of `churn` make of a word's low byte. With only 256 starts, the host can check a
+/// whole batch from a table.
+NODEGAUGE_ANYWHERE inline std::uint64_t transform_offset(std::uint64_t word, std::uint32_t rounds) {
+  float x = churn_start((word & 0xffU) << 8);
+  for (std::uint32_t round = 0; round < rounds; ++round) x = churn(x);
+  return static_cast<std::uint64_t>(static_cast<std::uint32_t>((x + 2) * 0x1p20F)) << 8;
+}
+
 /// Every bit of the word survives in the result, so a damaged copy cannot hide behind this.
 NODEGAUGE_ANYWHERE inline std::uint64_t transform_word(std::uint64_t word, std::uint32_t rounds) {
-  float x = churn_start(word & 0xff00U);
-  for (std::uint32_t round = 0; round < rounds; ++round) x = churn(x);
-  return word + (static_cast<std::uint64_t>(static_cast<std::uint32_t>((x + 2) * 1e6F)) << 16);
+  return word + transform_offset(word, rounds);
 }
 
 inline constexpr int burn_chains = 8;   ///< Independent chains in a thread, to hide latency.

@@ -9,7 +9,8 @@ namespace nodegauge::harness {
 namespace {
 
 bool poisons_process(const Measurement& result) {
-  return result.error == "cuda" || result.error == "gpu_lost" || result.status == Status::timed_out;
+  return result.error == "gpu_memory_errors" || result.error == "cuda" ||
+         result.error == "gpu_lost" || result.status == Status::timed_out;
 }
 
 }  // namespace

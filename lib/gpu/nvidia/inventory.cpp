@@ -1,0 +1,118 @@
+// What CUDA says of the GPUs without a context.
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "base/errors.hpp"
+#include "gpu/device.hpp"
+#include "gpu/nvidia/cuda_api.hpp"
+
+namespace nodegauge::gpu {
+namespace {
+
+constexpr int oldest_cuda = 12000;  // Driver 525.
+
+void start_driver() {
+  const CudaApi& api = cuda();
+  if (!api.library.loaded()) {
+    const bool absent = api.library.failure().starts_with("libcuda.so.1: cannot open");
+    throw unavailable("no_driver", absent ? "libcuda.so.1 was not found" : api.library.failure());
+  }
+  const CUresult result = api.init(0U);
+  if (result == CUDA_ERROR_NO_DEVICE) {
+    throw unavailable("no_gpu", "the NVIDIA driver shows this job no GPU");
+  }
+  if (result == CUDA_ERROR_STUB_LIBRARY) {
+    throw unavailable("no_driver", "the libcuda.so.1 that was found is the toolkit's stub");
+  }
+  try {
+    if (result != CUDA_SUCCESS) fail(result, api.init.name);
+  } catch (const Error& error) {
+    throw unavailable("driver_failed",
+                      fmt::format("the NVIDIA driver did not start: {}", error.what()));
+  }
+  int version = 0;
+  call(api.driver_version, &version);
+  if (version < oldest_cuda) {
+    throw unavailable("driver_too_old",
+                      fmt::format("the driver supports CUDA {}.{}; driver 525 or later is needed",
+                                  version / 1000, version % 1000 / 10));
+  }
+}
+
+std::string uuid_of(CUdevice device) {
+  CUuuid uuid{};
+  call(cuda().device_uuid, &uuid, device);
+  std::string text;
+  for (int i = 0; i < 16; ++i) {
+    if (i == 4 || i == 6 || i == 8 || i == 10) text += '-';
+    text += fmt::format("{:02x}", static_cast<unsigned char>(uuid.bytes[i]));
+  }
+  return text;
+}
+
+Identity identify(int ordinal) {
+  const CudaApi& api = cuda();
+  const CUdevice device = device_at(ordinal);
+  const auto attribute = [&](CUdevice_attribute which) {
+    int value = 0;
+    call(api.device_attribute, &value, which, device);
+    return value;
+  };
+  std::array<char, 256> model{};
+  call(api.device_name, model.data(), static_cast<int>(model.size()) - 1, device);
+  std::array<char, 32> pci{};
+  call(api.device_pci, pci.data(), static_cast<int>(pci.size()) - 1, device);
+  const auto address = PciAddress::parse(pci.data());
+  if (!address) throw Error("cuda", fmt::format("'{}' is not a PCI address", pci.data()));
+  std::size_t memory = 0;
+  call(api.device_memory, &memory, device);
+
+  return {.ordinal = ordinal,
+          .pci = *address,
+          .model = model.data(),
+          .uuid = uuid_of(device),
+          .major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+          .minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+          .memory_bytes = memory,
+          .multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+          .max_sm_mhz = attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000,
+          .exclusive_process =
+              attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) == CU_COMPUTEMODE_EXCLUSIVE_PROCESS,
+          .managed_on_demand = attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) != 0};
+}
+
+}  // namespace
+
+std::vector<Identity> visible_gpus() {
+  start_driver();
+  int count = 0;
+  call(cuda().device_count, &count);
+  if (count == 0) throw unavailable("no_gpu", "the NVIDIA driver shows this job no GPU");
+  std::vector<Identity> gpus;
+  gpus.reserve(count);
+  for (int ordinal = 0; ordinal < count; ++ordinal) gpus.push_back(identify(ordinal));
+  return gpus;
+}
+
+bool has_context(const Identity& gpu) {
+  unsigned flags = 0;
+  int active = 0;
+  call(cuda().context_state, device_at(gpu.ordinal), &flags, &active);
+  return active != 0;
+}
+
+bool can_reach(const Identity& from, const Identity& to) {
+  int can = 0;
+  call(cuda().can_access_peer, &can, device_at(from.ordinal), device_at(to.ordinal));
+  return can != 0;
+}
+
+std::optional<int> current_ordinal() {
+  CUdevice device = 0;  // A device's handle is its ordinal.
+  if (cuda().context_device(&device) != CUDA_SUCCESS) return std::nullopt;
+  return device;
+}
+
+}  // namespace nodegauge::gpu

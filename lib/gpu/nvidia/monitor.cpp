@@ -1,0 +1,217 @@
+#include "gpu/monitor.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "base/errors.hpp"
+#include "gpu/nvidia/nvml_api.hpp"
+
+namespace nodegauge::gpu {
+namespace {
+
+const NvmlApi& nvml() {
+  static const NvmlApi api;
+  return api;
+}
+
+/// One reference to NVML, which counts its initialisations.
+class Client {
+ public:
+  Client() : status_(nvml().init(unsigned{NVML_INIT_FLAG_NO_GPUS})) {}
+  Client(const Client&) = delete;
+  ~Client() {
+    if (ok()) nvml().shutdown();
+  }
+
+  bool ok() const { return status_ == NVML_SUCCESS; }
+
+  std::string failure() const {
+    if (!nvml().library.loaded()) return "libnvidia-ml.so.1 was not found";
+    const char* words = nvml().error_string(status_);
+    return fmt::format("NVML did not start: {}", words != nullptr ? words : "no reason given");
+  }
+
+ private:
+  nvmlReturn_t status_;
+};
+
+/// The value that `function` stores through its last argument.
+template <class T, class Function, class... Args>
+std::optional<T> ask(const Function& function, nvmlDevice_t device, Args... args) {
+  T value{};
+  if (device == nullptr || function(device, args..., &value) != NVML_SUCCESS) return std::nullopt;
+  return value;
+}
+
+template <class Function>
+std::string ask_text(const Function& function, nvmlDevice_t device) {
+  std::array<char, NVML_DEVICE_NAME_V2_BUFFER_SIZE + 1> text{};
+  if (device == nullptr) return {};
+  return function(device, text.data(), unsigned{text.size() - 1}) == NVML_SUCCESS ? text.data()
+                                                                                  : "";
+}
+
+/// Guests and idle cards answer 0 where they do not know.
+std::optional<int> positive(std::optional<unsigned> value) {
+  if (!value || *value == 0) return std::nullopt;
+  return static_cast<int>(*value);
+}
+
+std::optional<double> watts_from(std::optional<unsigned> milliwatts) {
+  if (!milliwatts) return std::nullopt;
+  return *milliwatts / 1000.0;
+}
+
+class NvmlMonitor final : public Monitor {
+ public:
+  NvmlMonitor(const PciAddress& pci, const std::string& instance_uuid) : pci_(pci) {
+    if (!client_.ok() || nvml().by_pci(pci.text().c_str(), &card_) != NVML_SUCCESS) card_ = nullptr;
+    unsigned current = 0;
+    unsigned pending = 0;
+    mig_ = card_ != nullptr && nvml().mig_mode(card_, &current, &pending) == NVML_SUCCESS &&
+           current == NVML_DEVICE_MIG_ENABLE;
+    instance_ = card_;
+    if (mig_ && !instance_uuid.empty() &&
+        nvml().by_uuid(("MIG-" + instance_uuid).c_str(), &instance_) != NVML_SUCCESS) {
+      instance_ = nullptr;  // The whole card's processes are other instances', not ours.
+    }
+  }
+
+  PciAddress pci() const override { return pci_; }
+
+  void describe(Gpu& gpu) const override {
+    if (gpu.model.empty()) gpu.model = ask_text(nvml().name, card_);
+    if (mig_ || gpu.uuid.empty()) gpu.uuid = ask_text(nvml().uuid, instance_);
+    if (mig_) gpu.mig = true;
+    gpu.max_sm_mhz = positive(ask<unsigned>(nvml().max_clock, card_, NVML_CLOCK_SM));
+    gpu.power_limit_watts = watts_from(ask<unsigned>(nvml().power_limit, card_));
+    gpu.default_power_limit_watts = watts_from(ask<unsigned>(nvml().default_power_limit, card_));
+    if (const auto mode = ask<nvmlEnableState_t>(nvml().persistence, card_)) {
+      gpu.persistence_mode = mode == NVML_FEATURE_ENABLED;
+    }
+    if (const auto gen = positive(ask<unsigned>(nvml().card_gen, card_))) gpu.pcie.card_gen = gen;
+    for (unsigned link = 0; link < NVML_NVLINK_MAX_LINKS; ++link) {
+      if (const auto state = ask<nvmlEnableState_t>(nvml().nvlink_state, card_, link)) {
+        gpu.nvlinks_active =
+            gpu.nvlinks_active.value_or(0) + (state == NVML_FEATURE_ENABLED ? 1 : 0);
+      }
+    }
+  }
+
+  std::string driver_version() const override {
+    std::array<char, NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE> text{};
+    const bool known =
+        client_.ok() && nvml().driver_version(text.data(), unsigned{text.size()}) == NVML_SUCCESS;
+    return known ? text.data() : "";
+  }
+
+  std::optional<int> pstate() const override {
+    const auto state = ask<nvmlPstates_t>(nvml().pstate, card_);
+    if (!state || *state == NVML_PSTATE_UNKNOWN) return std::nullopt;
+    return static_cast<int>(*state);
+  }
+  std::optional<int> sm_mhz() const override {
+    return positive(ask<unsigned>(nvml().clock, card_, NVML_CLOCK_SM));
+  }
+  std::optional<int> memory_mhz() const override {
+    return positive(ask<unsigned>(nvml().clock, card_, NVML_CLOCK_MEM));
+  }
+  std::optional<int> pcie_gen() const override {
+    return positive(ask<unsigned>(nvml().link_gen, card_));
+  }
+  std::optional<int> pcie_width() const override {
+    return positive(ask<unsigned>(nvml().link_width, card_));
+  }
+  std::optional<std::uint64_t> pcie_replays() const override {
+    return ask<unsigned>(nvml().replays, card_);
+  }
+  std::optional<double> watts() const override {
+    return watts_from(ask<unsigned>(nvml().power, card_));
+  }
+  std::optional<int> celsius() const override {
+    return positive(ask<unsigned>(nvml().temperature, card_, NVML_TEMPERATURE_GPU));
+  }
+
+  std::optional<Throttling> throttling() const override {
+    const auto reasons = ask<unsigned long long>(nvml().throttle_reasons, card_);
+    if (!reasons) return std::nullopt;
+    const auto has = [&](unsigned long long flags) { return (*reasons & flags) != 0; };
+    constexpr auto hot = nvmlClocksThrottleReasonHwThermalSlowdown;
+    constexpr auto brake = nvmlClocksThrottleReasonHwPowerBrakeSlowdown;
+    return Throttling{.power_cap = has(nvmlClocksThrottleReasonSwPowerCap),
+                      .thermal = has(nvmlClocksThrottleReasonSwThermalSlowdown | hot),
+                      .power_brake = has(brake),
+                      .hardware = has(nvmlClocksThrottleReasonHwSlowdown) && !has(hot | brake)};
+  }
+
+  std::optional<std::uint64_t> memory_errors(bool corrected) const override {
+    return ask<unsigned long long>(
+        nvml().ecc_errors, card_,
+        corrected ? NVML_MEMORY_ERROR_TYPE_CORRECTED : NVML_MEMORY_ERROR_TYPE_UNCORRECTED,
+        NVML_VOLATILE_ECC);
+  }
+
+  Usage usage() const override {
+    Usage usage;
+    if (const auto rates = ask<nvmlUtilization_t>(nvml().utilization, card_))
+      usage.busy = rates->gpu / 100.0;
+    // The second version leaves out what the driver itself reserves.
+    nvmlMemory_v2_t memory{.version = nvmlMemory_v2};
+    if (instance_ != nullptr && nvml().memory(instance_, &memory) == NVML_SUCCESS) {
+      usage.memory_bytes = memory.used;
+    }
+    return usage;
+  }
+
+  std::optional<std::vector<ComputeProcess>> processes() const override {
+    // Twice the room that is declared: early 535 drivers write larger entries than their header's.
+    constexpr std::size_t most = 256;
+    std::vector<nvmlProcessInfo_t> entries(2 * most);
+    unsigned count = most;
+    if (instance_ == nullptr ||
+        nvml().processes(instance_, &count, entries.data()) != NVML_SUCCESS) {
+      return std::nullopt;
+    }
+    std::vector<ComputeProcess> found(count);
+    for (unsigned i = 0; i < count; ++i) {
+      found[i].pid = static_cast<int>(entries[i].pid);
+      if (entries[i].usedGpuMemory != static_cast<unsigned long long>(NVML_VALUE_NOT_AVAILABLE)) {
+        found[i].memory_bytes = entries[i].usedGpuMemory;
+      }
+    }
+    return found;
+  }
+
+ private:
+  Client client_;
+  PciAddress pci_;
+  nvmlDevice_t card_ = nullptr;
+  nvmlDevice_t instance_ = nullptr;  ///< The MIG instance, or else the card.
+  bool mig_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Monitor> open_monitor(const PciAddress& pci, const std::string& uuid) {
+  return std::make_unique<NvmlMonitor>(pci, uuid);
+}
+
+std::vector<std::unique_ptr<Monitor>> all_monitors() {
+  const Client client;
+  if (!client.ok()) throw unavailable("no_driver", client.failure());
+  unsigned count = 0;
+  if (nvml().count(&count) != NVML_SUCCESS)
+    throw Error("driver_failed", "NVML cannot count the GPUs");
+  std::vector<std::unique_ptr<Monitor>> monitors;
+  for (unsigned index = 0; index < count; ++index) {
+    nvmlDevice_t device = nullptr;
+    if (nvml().by_index(index, &device) != NVML_SUCCESS) continue;  // Another job's, or lost.
+    const auto info = ask<nvmlPciInfo_t>(nvml().pci, device);
+    const auto pci = info ? PciAddress::parse(info->busId) : std::nullopt;
+    if (pci) monitors.push_back(open_monitor(*pci));
+  }
+  return monitors;
+}
+
+}  // namespace nodegauge::gpu

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <string>
+
+namespace nodegauge::gpu {
+
+/// A vendor's library, loaded at run time so that one binary starts on nodes without it. It is
+/// never unloaded: these libraries keep threads and exit handlers.
+class SharedLibrary {
+ public:
+  explicit SharedLibrary(const char* soname) : handle_(dlopen(soname, RTLD_NOW | RTLD_LOCAL)) {
+    if (handle_ == nullptr) failure_ = dlerror();
+  }
+
+  bool loaded() const { return handle_ != nullptr; }
+  /// The loader's words for why it is not.
+  const std::string& failure() const { return failure_; }
+
+  void* find(const char* symbol) const { return loaded() ? dlsym(handle_, symbol) : nullptr; }
+
+ private:
+  void* handle_;
+  std::string failure_;
+};
+
+/// One function of such a library. Where that lacks it, a call returns `missing`.
+template <class Pointer, auto missing>
+struct Entry {
+  Entry(const SharedLibrary& library, const char* symbol)
+      : name(symbol), function(reinterpret_cast<Pointer>(library.find(symbol))) {}
+
+  template <class... Args>
+  auto operator()(Args... args) const {
+    return function != nullptr ? function(args...) : missing;
+  }
+
+  const char* name;
+  Pointer function;
+};
+
+}  // namespace nodegauge::gpu
+
+// Declares `member` for a function of the vendor's header, in a struct that has `library` and
+// `missing`. The name passes through the header's macros first, which may add a version suffix.
+#define NODEGAUGE_QUOTE(name) #name
+#define NODEGAUGE_ENTRY(member, function) \
+  Entry<decltype(&(function)), missing> member { library, NODEGAUGE_QUOTE(function) }

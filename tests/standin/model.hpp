@@ -1,0 +1,125 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+// The node that the stand-in CUDA, NVML and NCCL libraries present. It lives in the file `model`
+// of the folder NODEGAUGE_STANDIN, which every process maps, so they all see the same GPUs.
+//
+// The node is scaled down, with a few MiB on each GPU and links of 200 MB/s, so that modelled
+// waits and not the test machine's cores decide the figures. They are never measurements.
+
+namespace nodegauge::standin {
+
+inline constexpr int most_gpus = 16;
+inline constexpr int most_processes = 32;
+
+struct GpuModel {
+  int numa = 0;         ///< -1 for unknown.
+  int root_port = 0;    ///< GPUs with the same number share an uplink of one link's rate.
+  bool visible = true;  ///< Within the job's allocation.
+  bool exclusive = false;
+  bool mig = false;
+  bool persistence = true;
+  bool peer_access = true;
+  int nvlinks = 0;
+  int other_processes = 0;
+  std::uint64_t memory_bytes = 6 << 20;
+  std::uint64_t others_memory_bytes = 0;
+  int multiprocessors = 2;
+
+  int card_gen = 1;
+  int card_width = 1;
+  int slot_gen = 1;
+  int slot_width = 1;
+  int gen = 1;  ///< As trained.
+  int width = 1;
+  int uplink_width = 0;     ///< If not 0: the root port's link has trained to this instead.
+  double link_share = 0.8;  ///< Of the line rate, for pinned copies.
+  double pageable_share = 0.5;
+  double idle_neighbour_share = 1;  ///< Of the pageable rate, while another GPU is stepped down.
+  int replays_per_copy = 0;
+  double memory_rate = 2e9;  ///< Bytes read and written in a second.
+  double peer_rate = 4e8;
+
+  int max_mhz = 1000;
+  int mhz = 1000;  ///< Under load.
+  double power_limit_watts = 300;
+  int celsius = 60;
+  std::uint64_t throttle_reasons = 0;  ///< NVML's bits, shown under load.
+  double overheat_after = 0;           ///< If not 0: the clock halves after so long a load.
+  int memory_errors_per_burn = 0;
+
+  double idle_after = 0;  ///< If not 0: it steps down after so many idle seconds.
+  double wake_seconds = 0.05;
+  double ramp_seconds = 0.1;
+  int idle_mhz = 200;
+
+  bool corrupts_copies = false;  ///< Those to and from the host.
+  bool corrupts_sums = false;
+  bool corrupts_arithmetic = false;
+  bool drops_peer_copies = false;
+  bool hangs_peer_copies = false;
+  bool misses_gate = false;  ///< It never sees the host open a gate.
+};
+
+/// Makes calls of the driver go wrong.
+struct Fault {
+  enum class Action { none, error, lose_gpu, hang, crash };
+
+  Action action = Action::none;
+  std::array<char, 64> call{};  ///< Without its version suffix: "cuMemAlloc".
+  int gpu = -1;                 ///< Only while this GPU's context is current.
+  int code = 999;               ///< Of an error.
+  std::int64_t skip = 0;        ///< How many matching calls pass first.
+  std::int64_t times = INT64_MAX;
+};
+
+struct NodeModel {
+  int gpu_count = 0;
+  std::array<GpuModel, most_gpus> gpus{};
+  int cuda_version = 12020;
+  int init_result = 0;       ///< What cuInit returns.
+  int nvml_init_result = 0;  ///< What nvmlInit returns.
+  double init_seconds = 0;
+  double context_seconds = 0;
+  Fault fault;
+};
+
+/// Times are nanoseconds of CLOCK_MONOTONIC.
+struct GpuState {
+  std::array<std::atomic<std::int64_t>, 2> link_until;    ///< To the GPU, and from it.
+  std::array<std::atomic<std::int64_t>, 2> uplink_until;  ///< Of the root port of this number.
+  std::atomic<std::int64_t> compute_until;
+  std::atomic<std::int64_t> busy_until;
+  std::atomic<std::int64_t> load_began;
+  std::atomic<std::int64_t> woke_at;
+  std::atomic<std::int64_t> replays;
+  std::atomic<std::int64_t> memory_errors;
+  std::atomic<std::int64_t> contexts_made;
+  std::atomic<bool> lost;
+  /// A slot is taken while its byte of the file `locks` is locked, which a death undoes.
+  struct Process {
+    std::atomic<int> pid;
+    std::atomic<std::int64_t> memory_bytes;
+  };
+  std::array<Process, most_processes> processes;
+  /// The nanoseconds of kernels in each of the latest tenths of a second.
+  struct Tenth {
+    std::atomic<std::int64_t> number;
+    std::atomic<std::int64_t> busy;
+  };
+  std::array<Tenth, 64> tenths;
+};
+
+struct Shared {
+  NodeModel model;
+  std::array<GpuState, most_gpus> gpus;
+  std::atomic<std::int64_t> fault_matches;
+};
+
+/// GPUs sit on these buses, behind root ports on bus 0.
+constexpr int bus_of(int gpu) { return 0x10 + gpu; }
+
+}  // namespace nodegauge::standin

@@ -1,0 +1,128 @@
+// The stand-in libnccl.so.2. Ranks meet in a file that the group's id names.
+
+#include <fcntl.h>
+#include <nccl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+
+#include "standin/driver.hpp"
+
+using namespace nodegauge::standin;
+
+namespace {
+
+constexpr std::size_t most_words = 1 << 20;
+
+struct Meeting {
+  std::atomic<int> arrivals;
+  std::array<std::atomic<int>, most_processes> gpus;
+  std::array<std::atomic<Nanos>, most_processes> ends;
+  std::array<std::array<std::uint32_t, most_words>, most_processes> data;
+};
+
+}  // namespace
+
+struct ncclComm {
+  Meeting* meeting;
+  CUctx_st* context;
+  int rank;
+  int ranks;
+  int barriers = 0;
+  std::atomic<bool> aborted = false;
+
+  /// Like the real one, this waits for ever for a rank that has died.
+  void barrier() {
+    ++meeting->arrivals;
+    ++barriers;
+    while (meeting->arrivals < barriers * ranks && !aborted) sleep_until(now() + 100'000);
+  }
+
+  Nanos sum(std::uint32_t* target, const std::uint32_t* source, std::size_t count, Nanos start) {
+    std::copy_n(source, count, meeting->data[rank].begin());
+    const double moved = 4.0 * static_cast<double>(count) * std::max(1, 2 * (ranks - 1)) / ranks;
+    meeting->ends[rank] = start + nanos(moved / model_of(context->gpu).peer_rate);
+    barrier();
+    std::fill_n(target, count, model_of(context->gpu).corrupts_sums ? 1 : 0);
+    Nanos end = 0;
+    for (int other = 0; other < ranks; ++other) {
+      for (std::size_t i = 0; i < count; ++i) target[i] += meeting->data[other][i];
+      end = std::max<Nanos>(end, meeting->ends[other]);
+    }
+    barrier();
+    return end;
+  }
+};
+
+extern "C" {
+
+const char* ncclGetErrorString(ncclResult_t /*result*/) { return "a stand-in error"; }
+
+ncclResult_t ncclGetVersion(int* version) {
+  *version = 1;
+  return injected(__func__, -1) != 0 ? ncclSystemError : ncclSuccess;
+}
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
+  if (injected(__func__, -1) != 0) return ncclSystemError;
+  std::snprintf(id->internal, sizeof id->internal, "group-%d-%ld", getpid(), now());
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommInitRank(ncclComm_t* handle, int ranks, ncclUniqueId id, int rank) {
+  if (current() == nullptr) {
+    violation("ncclCommInitRank without a context");
+    return ncclUnhandledCudaError;
+  }
+  if (injected(__func__, current()->gpu) != 0) return ncclSystemError;
+  const int file = open((folder() + "/" + id.internal).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  void* memory = ftruncate(file, sizeof(Meeting)) == 0
+                     ? mmap(nullptr, sizeof(Meeting), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+                     : MAP_FAILED;
+  close(file);
+  if (memory == MAP_FAILED) return ncclSystemError;
+  auto comm = std::make_unique<ncclComm>(static_cast<Meeting*>(memory), current(), rank, ranks);
+  comm->meeting->gpus[rank] = current()->gpu;
+  comm->barrier();
+  if (std::count(comm->meeting->gpus.begin(), comm->meeting->gpus.begin() + ranks, current()->gpu) >
+      1) {
+    violation("NCCL refuses two ranks on one GPU");
+    return ncclInvalidUsage;
+  }
+  ++current()->objects;
+  *handle = comm.release();
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommAbort(ncclComm_t comm) {
+  comm->aborted = true;
+  synchronize(comm->context);
+  --comm->context->objects;
+  munmap(comm->meeting, sizeof(Meeting));
+  delete comm;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclAllReduce(const void* source, void* target, std::size_t count, ncclDataType_t type,
+                           ncclRedOp_t operation, ncclComm_t comm, cudaStream_t stream) {
+  const CUresult result = enter(__func__, Needs::context, [&] {
+    require_current(comm->context, "a communicator");
+    require_current(stream->context, "the stream of an all-reduce");
+    if (type != ncclUint32 || operation != ncclSum || count > most_words) {
+      forbid(CUDA_ERROR_INVALID_VALUE, "an all-reduce that is not modelled");
+    }
+    const auto words = [&](const void* address) {
+      return reinterpret_cast<std::uint32_t*>(
+          locate_for_kernel(reinterpret_cast<CUdeviceptr>(address), 4 * count).data);
+    };
+    stream->enqueue([=, to = words(target), from = words(source)](Nanos start) {
+      return comm->sum(to, from, count, start);
+    });
+  });
+  return result == CUDA_SUCCESS ? ncclSuccess : ncclUnhandledCudaError;
+}
+
+}  // extern "C"

@@ -1,0 +1,187 @@
+#include "support/standin.hpp"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <cstddef>
+#include <cstring>
+#include <set>
+#include <stdexcept>
+
+#include "base/files.hpp"
+#include "base/number_list.hpp"
+#include "base/text.hpp"
+
+namespace nodegauge::test {
+namespace {
+
+namespace fs = std::filesystem;
+using standin::bus_of;
+
+fs::path libraries() {
+  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "standin";
+}
+
+std::set<int> listed(const std::string& list) { return parse_number_list(list).value(); }
+
+/// hwloc's spelling of a set of up to 32 members.
+std::string mask(const std::set<int>& members) {
+  std::uint32_t bits = 0;
+  for (const int member : members) bits |= 1U << member;
+  return fmt::format("0x{:08x}", bits);
+}
+
+std::string sets(const std::set<int>& cpus, const std::set<int>& nodes) {
+  return fmt::format(R"(cpuset="{0}" complete_cpuset="{0}" nodeset="{1}" complete_nodeset="{1}")",
+                     mask(cpus), mask(nodes));
+}
+
+std::string gpus_xml(const NodeSpec& spec, int numa) {
+  std::string xml;
+  for (int gpu = 0; gpu < spec.model.gpu_count; ++gpu) {
+    if (spec.model.gpus[gpu].numa != numa) continue;
+    xml += fmt::format(R"(<object type="PCIDev" pci_busid="0000:{:02x}:00.0" )"
+                       R"(pci_type="0302 [10de:0001] [10de:0001] a1" pci_link_speed="0"/>)"
+                       "\n",
+                       bus_of(gpu));
+  }
+  return xml;
+}
+
+std::string topology_xml(const NodeSpec& spec) {
+  std::set<int> all_cpus;
+  std::set<int> all_nodes;
+  std::string body;
+  for (const NumaSpec& numa : spec.numa) {
+    const std::set<int> cpus = listed(numa.cpus);
+    all_cpus.insert(cpus.begin(), cpus.end());
+    all_nodes.insert(numa.id);
+    const char* type = cpus.empty() ? "Group" : "Package";
+    body += fmt::format(R"(<object type="{}" os_index="{}" {}>)"
+                        "\n",
+                        type, numa.id, sets(cpus, {numa.id}));
+    body += R"(<info name="CPUModel" value="Stand-in CPU"/>)";
+    body += fmt::format(R"(<object type="NUMANode" os_index="{}" {} local_memory="{}"/>)"
+                        "\n",
+                        numa.id, sets(cpus, {numa.id}), numa.memory_bytes);
+    for (const int cpu : cpus) {
+      body += fmt::format(
+          R"(<object type="Core" os_index="{0}" {1}><object type="PU" os_index="{0}" {1}/></object>)"
+          "\n",
+          cpu, sets({cpu}, {numa.id}));
+    }
+    body += gpus_xml(spec, numa.id) + "</object>\n";
+  }
+  return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
+<!DOCTYPE topology SYSTEM "hwloc2.dtd">
+<topology version="2.0">
+<object type="Machine" os_index="0" {} allowed_cpuset="{}" allowed_nodeset="{}">
+<info name="HostName" value="{}"/>
+{}{}</object>
+</topology>
+)",
+                     sets(all_cpus, all_nodes),
+                     mask(spec.job_cpus.empty() ? all_cpus : listed(spec.job_cpus)),
+                     mask(spec.job_numa.empty() ? all_nodes : listed(spec.job_numa)), spec.name,
+                     body, gpus_xml(spec, -1));
+}
+
+void write_sysfs(const TempDir& folder, const NodeSpec& spec) {
+  static constexpr std::array speeds{"2.5", "5.0", "8.0", "16.0", "32.0"};
+  const fs::path links = folder.path() / "root/sys/bus/pci/devices";
+  fs::create_directories(links);
+  const auto add = [&](const fs::path& device, int max_gen, int max_width, int gen, int width) {
+    const std::string at = "root/sys/devices/pci0000:00/" + device.string();
+    folder.write(at + "/max_link_speed", fmt::format("{} GT/s PCIe\n", speeds.at(max_gen - 1)));
+    folder.write(at + "/max_link_width", std::to_string(max_width));
+    folder.write(at + "/current_link_speed", fmt::format("{} GT/s PCIe\n", speeds.at(gen - 1)));
+    folder.write(at + "/current_link_width", std::to_string(width));
+    if (!fs::exists(links / device.filename())) {
+      fs::create_directory_symlink("../../../devices/pci0000:00" / device,
+                                   links / device.filename());
+    }
+  };
+  for (int index = 0; index < spec.model.gpu_count; ++index) {
+    const standin::GpuModel& gpu = spec.model.gpus[index];
+    const fs::path port = fmt::format("0000:00:{:02x}.0", gpu.root_port + 1);
+    add(port, gpu.slot_gen, gpu.slot_width, gpu.gen,
+        gpu.uplink_width > 0 ? gpu.uplink_width : gpu.width);
+    add(port / fmt::format("0000:{:02x}:00.0", bus_of(index)), gpu.card_gen, gpu.card_width,
+        gpu.gen, gpu.width);
+  }
+  folder.write("root/proc/cpuinfo", "flags\t: fpu\n");
+  folder.write("root/proc/meminfo", "MemAvailable: 262144 kB\n");
+}
+
+}  // namespace
+
+standin::Fault& NodeSpec::fail(const std::string& call, standin::Fault::Action action) {
+  model.fault = {.action = action};
+  call.copy(model.fault.call.data(), model.fault.call.size() - 1);
+  return model.fault;
+}
+
+NodeSpec healthy_node(int gpus) {
+  NodeSpec spec;
+  spec.model.gpu_count = gpus;
+  for (int index = 0; index < gpus; ++index) {
+    spec.gpu(index).numa = 2 * index < gpus ? 0 : 1;
+    spec.gpu(index).root_port = index;
+  }
+  return spec;
+}
+
+bool standin_built() { return fs::exists(libraries() / "cuda/libcuda.so.1"); }
+
+StandIn::StandIn(const NodeSpec& spec) : spec_(spec) {
+  std::string shared(sizeof(standin::Shared), '\0');
+  std::memcpy(shared.data(), &spec.model, sizeof spec.model);
+  folder_.write("model", shared);
+  for (const char* name : {"locks", "violations", "calls", "opened_by"}) folder_.write(name, "");
+  folder_.write("topology.xml", topology_xml(spec));
+  write_sysfs(folder_, spec);
+  // A file that is no library hides one that the machine really has.
+  fs::create_directory(folder_.path() / "hidden");
+  if (!spec.with_nvml) folder_.write("hidden/libnvidia-ml.so.1", "");
+  if (!spec.with_nccl || !fs::exists(libraries() / "nccl"))
+    folder_.write("hidden/libnccl.so.2", "");
+  if (!spec.with_cuda) folder_.write("hidden/libcuda.so.1", "");
+}
+
+Environment StandIn::environment() const {
+  std::string path = folder_ / "hidden";
+  for (const char* library : {"cuda", "nvidia-ml", "nccl"})
+    path += ":" + (libraries() / library).string();
+  if (const auto earlier = nodegauge::environment("LD_LIBRARY_PATH")) path += ":" + *earlier;
+  return {{"LD_LIBRARY_PATH", path},
+          {"NODEGAUGE_STANDIN", folder_.path()},
+          {"HWLOC_XMLFILE", folder_ / "topology.xml"},
+          {"NODEGAUGE_SYSROOT", folder_ / "root"},
+          {"CUDA_VISIBLE_DEVICES", std::nullopt},
+          {"SLURMD_NODENAME", std::nullopt}};
+}
+
+std::string StandIn::log(const std::string& name) const {
+  return read_file(folder_ / name).value();
+}
+
+std::int64_t StandIn::contexts_made(int gpu) const {
+  const std::size_t at = offsetof(standin::Shared, gpus) + gpu * sizeof(standin::GpuState) +
+                         offsetof(standin::GpuState, contexts_made);
+  std::int64_t count = 0;
+  std::memcpy(&count, log("model").data() + at, sizeof count);
+  return count;
+}
+
+void StandIn::enter() {
+  if (dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD) != nullptr) {
+    throw std::logic_error("a process can enter one stand-in node only; run tests through CTest");
+  }
+  entered_.emplace(environment());
+  // The loader has read LD_LIBRARY_PATH already, but it reuses a loaded library of the same name.
+  dlopen((libraries() / "cuda/libcuda.so.1").c_str(), RTLD_NOW);
+  if (spec_.with_nvml) dlopen((libraries() / "nvidia-ml/libnvidia-ml.so.1").c_str(), RTLD_NOW);
+  if (spec_.with_nccl) dlopen((libraries() / "nccl/libnccl.so.2").c_str(), RTLD_NOW);
+}
+
+}  // namespace nodegauge::test
