@@ -95,7 +95,7 @@ complete_with() {
 lacking() {
   awk '/^CMake Error:/ { sub(/^CMake Error: /, ""); print; exit }
        /^CMake Error at/ { found = 1; next }
-       found { if (!NF) exit; print }' "$build_dir/probe.log" |
+       found { if (!NF || /^Call Stack/) exit; print }' "$build_dir/probe.log" |
     tr -s ' \n' ' ' | sed 's/^ //; s/^nodegauge: //; s/[.: ]*$//' | cut -c 1-200
 }
 
@@ -126,7 +126,7 @@ install_conda() {
   fi
   # The three tools agree on how to take a list of packages, but not a file.
   mapfile -t packages < <(sed -n '/^dependencies:/,$s/^ *- *\([^ ]*\).*/\1/p' "$source_dir/environment.yml")
-  say "downloading about 1 GB from conda-forge with ${tool##*/}, to take about 2.5 GB in $prefix"
+  say "downloading about 650 MB from conda-forge with ${tool##*/}, to take about 2 GB in $prefix"
   say "(--prefix names another place): ${packages[*]}"
   "$tool" $verb --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
     "${packages[@]}" >&2 && conda_is_ready

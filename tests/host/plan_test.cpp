@@ -96,5 +96,25 @@ TEST(HostPlan, CopiesOnOneThreadOfEachCoreAndWithinAQuota) {
   EXPECT_EQ(measure::host::copying_cpus(topology, node, NumaId(1)), std::vector{24});
 }
 
+TEST(HostProgram, RunsEveryCaseOfADescribedMachineAndClaimsNoPlacement) {
+  // Nodes 0 and 8, beside nodes that are GPU memory.
+  const auto xml = test::test_data("data/topologies/power9-6xv100-gpumemory.xml");
+  if (!xml) GTEST_SKIP() << "NODEGAUGE_TEST_DATA is not set";
+  const test::TempDir folder;
+  const test::Output run = test::run_program(
+      {"nodegauge-host", "--profile", "quick", "--benchmark_out=" + folder / "result.json"},
+      {{"HWLOC_XMLFILE", *xml}});
+  ASSERT_EQ(run.status, 0) << run.err;
+
+  const results::Result result = test::load_result(folder / "result.json");
+  ASSERT_EQ(result.cases.size(), 4);
+  ASSERT_NE(result.find("host/memory/numa:8"), nullptr);
+  EXPECT_EQ(result.find("host/memory/numa:8")->evidence["placement"].text(), "unknown");
+  for (const results::CaseRecord& record : result.cases) {
+    EXPECT_EQ(record.status, Status::ok) << record.id << ": " << record.reason;
+    EXPECT_FALSE(record.evidence["cpus"].known()) << record.id;
+  }
+}
+
 }  // namespace
 }  // namespace nodegauge::suites

@@ -15,7 +15,7 @@ mock() {
 # The machine has libraries, and CUDA, if it has a file of that name. An environment has both.
 mock tools/cmake <<'END'
 if [[ $* == *cmake/probe* && ! -d ${CMAKE_PREFIX_PATH-}/conda-meta ]]; then
-  [[ -e libraries ]] || { printf 'CMake Error at x:\n  No fmt\n  here.\n\n' && exit 1; }
+  [[ -e libraries ]] || { printf 'CMake Error at x:\n  No fmt\n  here.\nCall Stack\n' && exit 1; }
   [[ -e cuda || $* != *CUDA=ON* ]] || { echo 'CMake Error: no CUDA' && exit 1; }
 elif [[ $* == *--preset* && ! -e cuda && -z ${CMAKE_PREFIX_PATH-} ]]; then
   echo '-- nodegauge: building WITHOUT GPU support'
