@@ -10,9 +10,9 @@
 #include "base/pattern.hpp"
 #include "base/units.hpp"
 #include "measure/bench.hpp"
-#include "measure/host/crew.hpp"
 #include "measure/host/kernels.hpp"
 #include "measure/host/share.hpp"
+#include "measure/host/steady_load.hpp"
 #include "node/binding.hpp"
 #include "node/locality.hpp"
 #include "support/programs.hpp"
@@ -62,38 +62,39 @@ TEST(HostFootprint, OutsizesTheCachesOrIsRefused) {
   EXPECT_EQ(error_of([] { footprint(0, 0); }), "too_little_memory");
 }
 
-TEST(HostCrew, CountsTheStepsOfAllThreadsOverOneStretchOfTime) {
+TEST(HostLoad, CountsTheStepsOfAllThreadsOverOneStretchOfTime) {
   const node::Topology topology;
   const std::vector<int> cpus(3, *topology.describe().job.cpus.begin());
   std::atomic<int> steps = 0;
   const Instant start = Clock::now();
-  Crew crew(topology, cpus, [&](std::size_t) -> Crew::Work {
+  SteadyLoad load(topology, cpus, [&](std::size_t) -> SteadyLoad::Work {
     return {[&] {
               std::this_thread::sleep_for(std::chrono::milliseconds(3));
               ++steps;
             },
             [] {}};
   });
-  const double per_step = crew.lap(Clock::now(), 90);
-  crew.finish();
+  const double per_step = load.lap(Clock::now(), 90);
+  load.finish();
   EXPECT_GE(steps, 93);
   EXPECT_GE(per_step, 0.001 * 87 / 90);
   EXPECT_LE(per_step, since(start).count() / 90);
 }
 
-TEST(HostCrew, PassesOnWhatAThreadThrows) {
+TEST(HostLoad, PassesOnWhatAThreadThrows) {
   const node::Topology topology;
   const std::vector<int> cpus(3, *topology.describe().job.cpus.begin());
-  const auto refusing = [](std::size_t place) -> Crew::Work {
+  const auto refusing = [](std::size_t place) -> SteadyLoad::Work {
     if (place == 1) throw Error("allocation_refused", "no");
     return {[] {}, [] {}};
   };
-  EXPECT_EQ(error_of([&] { const Crew crew(topology, cpus, refusing); }), "allocation_refused");
+  EXPECT_EQ(error_of([&] { const SteadyLoad load(topology, cpus, refusing); }),
+            "allocation_refused");
 
-  Crew crew(topology, cpus, [](std::size_t) -> Crew::Work {
+  SteadyLoad load(topology, cpus, [](std::size_t) -> SteadyLoad::Work {
     return {[] {}, [] { throw Error("data_mismatch", "wrong"); }};
   });
-  EXPECT_EQ(error_of([&] { crew.finish(); }), "data_mismatch");
+  EXPECT_EQ(error_of([&] { load.finish(); }), "data_mismatch");
 }
 
 TEST(HostMemory, RunsOnTheNodesCoresWithBuffersThatOutsizeTheirCaches) {

@@ -23,4 +23,8 @@ cmake -S "$source_dir/examples" -B "$examples" -Dnodegauge_ROOT="$work/moved" \
   -DCMAKE_CXX_FLAGS="-Wall -Wextra -Wno-missing-field-initializers -Werror" \
   -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
 cmake --build "$examples"
-ctest --test-dir "$examples" --output-on-failure --no-tests=error
+run_examples=(ctest --test-dir "$examples" --output-on-failure --no-tests=error)
+"${run_examples[@]}"
+if [[ -x $build_dir/libexec/standin-run ]]; then
+  "$build_dir/libexec/standin-run" --gpus 2 -- "${run_examples[@]}"
+fi

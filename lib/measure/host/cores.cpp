@@ -11,9 +11,9 @@
 #include "base/statistics.hpp"
 #include "measure/attempt.hpp"
 #include "measure/bench.hpp"
-#include "measure/host/crew.hpp"
 #include "measure/host/kernels.hpp"
 #include "measure/host/share.hpp"
+#include "measure/host/steady_load.hpp"
 
 namespace nodegauge {
 namespace {
@@ -42,7 +42,7 @@ Schedule schedule_for(const HostCoresRequest& request, std::optional<double> quo
 }
 
 /// Does the fixed work, and leaves the median of its clock readings in `mhz`.
-Crew::Work churning(std::optional<double>& mhz) {
+SteadyLoad::Work churning(std::optional<double>& mhz) {
   const auto readings = std::make_shared<std::vector<double>>();
   return {[readings, state = std::uint64_t{1}, steps = std::uint64_t{0}]() mutable {
             state = churn(state, rounds_per_step);
@@ -77,25 +77,25 @@ Measurement load_cores(measure::Bench& bench, const HostCoresRequest& request) {
              schedule.warm_up + schedule.window * schedule.samples);
 
   std::vector<std::optional<double>> mhz(cpus.size());
-  Crew crew(bench.topology(), cpus, [&](std::size_t place) { return churning(mhz[place]); });
+  SteadyLoad load(bench.topology(), cpus, [&](std::size_t place) { return churning(mhz[place]); });
   // Later edges count from this one and not from when we woke, which throttling delays.
   const Instant warm = after(schedule.warm_up);
-  crew.lap(warm);
+  load.lap(warm);
   const Instant start = Clock::now();
-  const Seconds cpu_before = crew.cpu_time();
+  const Seconds cpu_before = load.cpu_time();
   const Throttling throttling;
 
   Measurement result{.unit = Unit::items, .work = 1e9};
   for (int sample = 1; sample <= schedule.samples; ++sample) {
     const Instant end = std::max(after(schedule.window * sample, warm), after(schedule.window / 2));
-    result.seconds.push_back(crew.lap(end) * result.work / rounds_per_step);
+    result.seconds.push_back(load.lap(end) * result.work / rounds_per_step);
   }
-  const double running = (crew.cpu_time() - cpu_before) / since(start) / request.workers;
+  const double running = (load.cpu_time() - cpu_before) / since(start) / request.workers;
   result.evidence = {{"throttled", throttling.share()},
                      {"running", std::round(std::min(running, 1.0) * 100) / 100}};
-  crew.finish();
+  load.finish();
   add_clocks(result.evidence, mhz);
-  result.evidence.set("cpus", crew.cpus());
+  result.evidence.set("cpus", load.cpus());
   return result;
 }
 

@@ -10,9 +10,9 @@
 #include "base/units.hpp"
 #include "measure/attempt.hpp"
 #include "measure/bench.hpp"
-#include "measure/host/crew.hpp"
 #include "measure/host/kernels.hpp"
 #include "measure/host/share.hpp"
+#include "measure/host/steady_load.hpp"
 #include "node/binding.hpp"
 
 namespace nodegauge {
@@ -76,7 +76,7 @@ Measurement copy_on_all_cores(measure::Bench& bench, const HostMemoryRequest& re
   const std::vector<CopyKernel> kernels = copy_kernels();
   std::atomic<const CopyKernel*> kernel = kernels.data();
   std::vector<node::Placement> placements(cpus.size());
-  Crew crew(topology, cpus, [&](std::size_t place) -> Crew::Work {
+  SteadyLoad load(topology, cpus, [&](std::size_t place) -> SteadyLoad::Work {
     const auto own = std::make_shared<CopyBuffers>(topology, each, request.numa, node::Pages::huge);
     placements[place] = own->placement();
     return {[own, &kernel] { own->advance(*kernel.load(), chunk); }, [own] { own->verify(); }};
@@ -88,19 +88,19 @@ Measurement copy_on_all_cores(measure::Bench& bench, const HostMemoryRequest& re
   for (const CopyKernel& candidate : kernels) {
     kernel = &candidate;
     // Until the caches have turned over, they take in or give back what another kernel left.
-    crew.lap(after(window / 2), cache / (2 * chunk));
+    load.lap(after(window / 2), cache / (2 * chunk));
     std::vector<double> samples(samples_per_kernel);
-    for (double& sample : samples) sample = crew.lap(after(window)) * result.work / (2 * chunk);
+    for (double& sample : samples) sample = load.lap(after(window)) * result.work / (2 * chunk);
     if (result.seconds.empty() || median(samples) < median(result.seconds)) {
       result.seconds = samples;
       result.evidence.set("kernel", candidate.name);
     }
   }
   result.evidence.set("throttled", throttling.share());
-  crew.finish();
+  load.finish();
   result.params = {{"workers", cpus.size()}, {"bytes", 2 * each * cpus.size()}};
   result.evidence.merge(placed(request.numa, std::ranges::max(placements)));
-  result.evidence.set("cpus", crew.cpus());
+  result.evidence.set("cpus", load.cpus());
   return result;
 }
 

@@ -19,7 +19,7 @@ std::optional<int> bound_cpu(const node::Topology& topology, const node::ThreadS
 /// Bound threads that repeat a short step of work without ever waiting for each other. Their steps
 /// are counted over a common stretch of time, so the rate is one that they reached together, and a
 /// thread that is held up costs only its own share.
-class Crew {
+class SteadyLoad {
  public:
   struct Work {
     std::function<void()> step;    ///< Some tens of microseconds. It does not throw.
@@ -28,11 +28,11 @@ class Crew {
 
   /// Starts a thread on each of `cpus`, which calls `prepare` with its place among them. Returns
   /// when all have begun to step. Throws what `prepare` throws, or `Error` "misplaced".
-  Crew(const node::Topology& topology, const std::vector<int>& cpus,
-       const std::function<Work(std::size_t)>& prepare);
-  Crew(const Crew&) = delete;
-  Crew& operator=(const Crew&) = delete;
-  ~Crew();
+  SteadyLoad(const node::Topology& topology, const std::vector<int>& cpus,
+             const std::function<Work(std::size_t)>& prepare);
+  SteadyLoad(const SteadyLoad&) = delete;
+  SteadyLoad& operator=(const SteadyLoad&) = delete;
+  ~SteadyLoad();
 
   /// Waits until `end` and for `least_steps` in all. Returns the seconds per step since the last
   /// lap.

@@ -1,4 +1,4 @@
-#include "measure/host/crew.hpp"
+#include "measure/host/steady_load.hpp"
 
 #include <fmt/format.h>
 #include <pthread.h>
@@ -28,8 +28,8 @@ std::optional<int> bound_cpu(const node::Topology& topology, const node::ThreadS
   return sched_getcpu();
 }
 
-Crew::Crew(const node::Topology& topology, const std::vector<int>& cpus,
-           const std::function<Work(std::size_t)>& prepare)
+SteadyLoad::SteadyLoad(const node::Topology& topology, const std::vector<int>& cpus,
+                       const std::function<Work(std::size_t)>& prepare)
     : members_(cpus.size()) {
   try {
     for (std::size_t place = 0; place < cpus.size(); ++place) {
@@ -58,9 +58,9 @@ Crew::Crew(const node::Topology& topology, const std::vector<int>& cpus,
   lap_start_ = Clock::now();
 }
 
-Crew::~Crew() { stop(); }
+SteadyLoad::~SteadyLoad() { stop(); }
 
-void Crew::serve(Member& member, const std::function<Work()>& prepare) {
+void SteadyLoad::serve(Member& member, const std::function<Work()>& prepare) {
   Work work;
   try {
     work = prepare();
@@ -82,13 +82,13 @@ void Crew::serve(Member& member, const std::function<Work()>& prepare) {
   }
 }
 
-std::uint64_t Crew::steps() const {
+std::uint64_t SteadyLoad::steps() const {
   std::uint64_t total = 0;
   for (const Member& member : members_) total += member.steps.load(std::memory_order_relaxed);
   return total;
 }
 
-double Crew::lap(Instant end, std::uint64_t least_steps) {
+double SteadyLoad::lap(Instant end, std::uint64_t least_steps) {
   sleep_until(end);
   wait_for([&] { return steps() >= lap_steps_ + std::max<std::uint64_t>(least_steps, 1); });
   const std::uint64_t total = steps();
@@ -97,7 +97,7 @@ double Crew::lap(Instant end, std::uint64_t least_steps) {
   return span.count() / static_cast<double>(total - std::exchange(lap_steps_, total));
 }
 
-Seconds Crew::cpu_time() {
+Seconds SteadyLoad::cpu_time() {
   Seconds total{0};
   for (Member& member : members_) {
     clockid_t clock{};
@@ -110,21 +110,21 @@ Seconds Crew::cpu_time() {
   return total;
 }
 
-void Crew::stop() {
+void SteadyLoad::stop() {
   stage_ = Stage::stopping;
   for (Member& member : members_) {
     if (member.thread.joinable()) member.thread.join();
   }
 }
 
-void Crew::finish() {
+void SteadyLoad::finish() {
   stop();
   for (const Member& member : members_) {
     if (member.failure) std::rethrow_exception(member.failure);
   }
 }
 
-std::optional<std::string> Crew::cpus() const {
+std::optional<std::string> SteadyLoad::cpus() const {
   CpuSet seen;
   for (const Member& member : members_) {
     if (member.cpu) seen.insert(*member.cpu);
