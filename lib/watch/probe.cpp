@@ -132,6 +132,7 @@ double own_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER
 void block_all_signals() {
   sigset_t all;
   sigfillset(&all);
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) sigdelset(&all, fault);
   sigprocmask(SIG_BLOCK, &all, nullptr);
 }
 

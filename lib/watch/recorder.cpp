@@ -9,10 +9,10 @@
 #include <algorithm>
 #include <csignal>
 
-#include <nodegauge/error.hpp>
 #include <nodegauge/version.hpp>
 
 #include "base/activity.hpp"
+#include "base/errors.hpp"
 #include "base/text.hpp"
 #include "node/links.hpp"
 #include "results/json.hpp"
@@ -44,6 +44,17 @@ std::string node_name() {
   utsname system{};
   uname(&system);
   return environment("SLURMD_NODENAME").value_or(system.nodename);
+}
+
+/// The job's own output, if `file` is that. It must be added to and never replaced.
+std::optional<int> stream_behind(const std::filesystem::path& file) {
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    std::error_code ignored;
+    if (std::filesystem::equivalent(file, fmt::format("/proc/self/fd/{}", stream), ignored)) {
+      return stream;
+    }
+  }
+  return std::nullopt;
 }
 
 /// All that is sampled of one job, and what has been learnt from it.
@@ -91,11 +102,18 @@ class Recording {
 
   void save(bool complete) const {
     if (options_.out.empty()) return;
+    const auto stream = stream_behind(options_.out);
+    if (!complete && (stream || std::filesystem::is_other(options_.out))) return;
     const Facts all = document(complete);
     const auto extension = options_.out.extension();
-    replace_file(options_.out, extension == ".html" || extension == ".htm"
-                                   ? page_of(all)
-                                   : results::to_json(all, results::Layout::one_line));
+    const std::string text = extension == ".html" || extension == ".htm"
+                                 ? page_of(all)
+                                 : results::to_json(all, results::Layout::one_line);
+    if (!stream) {
+      replace_file(options_.out, text);
+    } else if (!write_all(*stream, text)) {
+      throw system_failure("cannot write " + options_.out.string());
+    }
   }
 
   std::optional<pid_t> stop_probe() { return probe_.stop(); }
@@ -207,7 +225,7 @@ bool sample_to_end(Recording& recording, const Options& options) {
     if (since(saved) < save_every) continue;
     saved = Clock::now();
     try {
-      if (!std::filesystem::is_other(options.out)) recording.save(false);
+      recording.save(false);
     } catch (const std::runtime_error&) {
       continue;  // The last attempt reports it, if the cause is still there.
     }

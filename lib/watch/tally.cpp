@@ -38,7 +38,9 @@ void Stretch::add(const Stretch& other) {
 
 void GpuTally::add(const Sample& sample, const GpuSample& gpu, const CpuSet& near_cpus) {
   // A card that has fallen off the bus answers nothing, which is not the same as being unused.
-  if (!gpu.busy && !gpu.processes) return;
+  const bool silent = !gpu.busy && !gpu.processes;
+  silent_seconds = silent ? silent_seconds + sample.seconds : 0;
+  if (silent) return;
   ++samples;
   taken |= gpu.others;
   const std::optional<double> busy = gpu.ours ? gpu.busy : 0;

@@ -61,10 +61,11 @@ struct Stretch {
 
 struct GpuTally {
   int samples = 0;
-  bool held = false;    ///< The job was seen on it.
-  bool worked = false;  ///< And it was seen computing then.
-  bool shared = false;  ///< Another job was on it at the same time.
-  bool taken = false;   ///< Another job was on it at some time.
+  double silent_seconds = 0;  ///< Since the driver last had anything to say of it.
+  bool held = false;          ///< The job was seen on it.
+  bool worked = false;        ///< And it was seen computing then.
+  bool shared = false;        ///< Another job was on it at the same time.
+  bool taken = false;         ///< Another job was on it at some time.
   double held_seconds = 0;
   double most_held_bytes = 0;
   Mean busy_while_held;

@@ -16,6 +16,7 @@ constexpr int fewest_samples = 3;
 constexpr double fed_from = 0.75;       ///< Share of time with a kernel running.
 constexpr double no_work_below = 0.01;  ///< The same. Making a context or a buffer shows as a blip.
 constexpr double throttled_from = 0.1;  ///< Share of the time in which a GPU computed.
+constexpr double lost_after = 3;        ///< Seconds.
 constexpr double notable_bytes = 1e6;   ///< A second.
 
 std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
@@ -131,6 +132,13 @@ Remark unknown(const std::string& why) {
 }
 
 std::vector<Remark> judge_gpu(const GpuTally& gpu, const WatchedGpu& watched, double job_seconds) {
+  if (gpu.silent_seconds > 0 && gpu.samples == 0) return {unknown("the driver says nothing of it")};
+  if (gpu.silent_seconds >= lost_after) {
+    return {{.verdict = "gpu_lost",
+             .evidence = "the driver has not answered for it in the last " +
+                         format_span(gpu.silent_seconds),
+             .action = "Tell the administrators."}};
+  }
   if (gpu.samples < fewest_samples) return {unknown("too few samples")};
   if (!gpu.held) {
     return {{.verdict = "never_used",

@@ -157,6 +157,13 @@ TEST_F(Judging, WhatTheDriverDoesNotSayIsNotIdleness) {
   EXPECT_EQ(verdicts(), "unknown waiting");
 }
 
+TEST_F(Judging, AGpuThatFallsSilentIsLostAndNotWellFed) {
+  spend(10, 1);
+  now.gpus[0] = {};
+  for (int i = 0; i < 10; ++i) tally.add(now, gpus);
+  EXPECT_EQ(verdicts(), "gpu_lost");
+}
+
 TEST_F(Judging, AWeekFitsTheTimelineAndKeepsItsTotals) {
   constexpr int samples = 7 * 24 * 60;
   Timeline timeline;

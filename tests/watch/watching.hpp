@@ -3,28 +3,14 @@
 #include <gtest/gtest.h>
 
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "base/files.hpp"
 #include "results/json.hpp"
 #include "support/programs.hpp"
+#include "support/waiting.hpp"
 
 namespace nodegauge::test {
-
-/// Never false on a healthy program, however loaded the machine.
-template <class Condition>
-bool eventually(Condition condition) {
-  for (const Instant end = after(Seconds(60)); Clock::now() < end;) {
-    if (condition()) return true;
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
-  return false;
-}
-
-inline bool has(const std::string& text, const std::string& part) {
-  return text.find(part) != std::string::npos;
-}
 
 /// Runs `nodegauge watch` in a folder of its own.
 class Watching : public testing::Test {

@@ -100,6 +100,14 @@ TEST_F(Wrapper, AnOutputThatFailsLateDoesNotChangeTheStatus) {
   EXPECT_TRUE(has(output.err, "of CPU time") && has(output.err, "cannot write")) << output.err;
 }
 
+TEST_F(Wrapper, TheTimelineNeverReplacesTheJobsOwnOutput) {
+  capture({.arguments = {"sh", "-c", "\"$0\" watch --out /dev/stdout -- echo precious >log",
+                         *find_program("nodegauge")},
+           .directory = dir.path()},
+          deadline);
+  EXPECT_TRUE(file("log").starts_with("precious\n{\"format\":1,")) << file("log");
+}
+
 TEST_F(Wrapper, AMissingProgramGetsOneLineAndTheShellsStatus) {
   const Output output = run_program(arguments({"--", "no-such-program"}));
   EXPECT_EQ(output.status, 127);
