@@ -1,0 +1,162 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <thread>
+
+#include <nodegauge/error.hpp>
+
+#include "base/text.hpp"
+#include "fleet/launcher.hpp"
+#include "fleet/slurm.hpp"
+
+namespace nodegauge::fleet {
+namespace {
+
+using Phase = JobState::Phase;
+
+/// How long a job may be COMPLETING before it counts as over, and be waited for after a cancel.
+constexpr Seconds clearing_up{15};
+
+/// The first of `arguments` that is one of `flags`, with or without a value attached.
+std::optional<std::string> find_flag(const std::vector<std::string>& arguments,
+                                     std::string_view flags) {
+  for (const std::string& argument : arguments) {
+    for (const std::string_view flag : words(flags)) {
+      if (flag.size() == 2 ? argument.starts_with(flag) : split(argument, '=').front() == flag) {
+        return std::string(flag);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+class BatchLauncher final : public Launcher {
+ public:
+  explicit BatchLauncher(Plan plan) : plan_(std::move(plan)) {
+    if (const auto flag = find_flag(plan_.extra, "--partition -p --nodelist -w")) {
+      throw UsageError(fmt::format(
+          "{} cannot follow --; choose the nodes with fleet's own --partition and --nodes", *flag));
+    }
+    if (const auto flag = find_flag(plan_.extra,
+                                    "--job-name -J --output -o --error -e --nodes -N --array -a "
+                                    "--wrap --wait -W --clusters -M --test-only --requeue")) {
+      throw UsageError(
+          fmt::format("{} cannot follow --, or fleet would lose track of its jobs", *flag));
+    }
+  }
+
+  std::map<std::string, NodeState> nodes() override {
+    std::vector<std::string> sinfo{"sinfo", "--noheader", "--Node", node_format};
+    if (!plan_.partition.empty()) sinfo.push_back("--partition=" + plan_.partition);
+    auto nodes = parse_nodes(ask_slurm({sinfo}), plan_.partition.empty() && plan_.nodes.empty());
+    if (!plan_.nodes.empty()) {
+      std::erase_if(nodes, [&](const auto& node) { return !plan_.nodes.contains(node.first); });
+    }
+    return nodes;
+  }
+
+  Command command(const std::string& node, const NodeState& state,
+                  const std::filesystem::path& log) const override {
+    std::vector<std::string> sbatch{"sbatch",
+                                    "--parsable",
+                                    "--job-name=" + plan_.job_name,
+                                    "--partition=" + state.partition,
+                                    "--nodelist=" + node,
+                                    "--nodes=1",
+                                    "--no-requeue",
+                                    "--output=" + literal(log)};
+    const auto unless = [&](std::string_view flags, const std::string& argument) {
+      if (!find_flag(plan_.extra, flags)) sbatch.push_back(argument);
+    };
+    unless("--time -t", fmt::format("--time={}", plan_.minutes));
+    unless("--exclusive --oversubscribe -s", "--exclusive");
+    unless("--mem --mem-per-cpu --mem-per-gpu", "--mem=0");
+    if (state.gpus > 0) {
+      unless("--gres --gpus -G --gpus-per-node --gpus-per-task --gpus-per-socket",
+             fmt::format("--gres=gpu:{}", state.gpus));
+    }
+    sbatch.insert(sbatch.end(), plan_.extra.begin(), plan_.extra.end());
+    sbatch.push_back("--wrap=exec " + shell_line(plan_.program));
+    Command command{sbatch};
+    for (const char* name : {"SBATCH_ARRAY_INX", "SBATCH_WAIT", "SBATCH_ERROR"}) {
+      command.environment[name] = std::nullopt;
+    }
+    return command;
+  }
+
+  void start(const std::string& node, const NodeState& state,
+             const std::filesystem::path& log) override {
+    const std::string answer = ask_slurm(command(node, state, log));
+    // A site's wrapper may print lines of its own before "ID" or "ID;CLUSTER".
+    const auto id =
+        parse_number<std::uint64_t>(split(split(trim(answer), '\n').back(), ';').front());
+    if (!id) throw Error("slurm", fmt::format("sbatch gave no job id: {}", trim(answer)));
+    ids_[node] = *id;
+  }
+
+  std::map<std::string, JobState> jobs() override {
+    std::map<std::string, JobState> states;
+    for (QueuedJob& job : queue()) {
+      const bool active = job.state.phase == Phase::pending || job.state.phase == Phase::running;
+      if (active) ids_[job.node] = job.id;
+      if (const auto ours = ids_.find(job.node); ours == ids_.end() || ours->second != job.id) {
+        continue;
+      }
+      if (job.clearing_up &&
+          since(ended_.try_emplace(job.id, Clock::now()).first->second) < clearing_up) {
+        job.state.phase = Phase::running;
+      }
+      states[job.node] = {job.state.phase, job.state.phase == Phase::pending
+                                               ? job.state.words
+                                               : fmt::format("job {} {}", job.id, job.state.words)};
+    }
+    return states;
+  }
+
+  void withdraw(const std::string& node) override {
+    ask_slurm({{"scancel", "--quiet", "--state=PENDING", user(), "--name=" + plan_.job_name,
+                std::to_string(ids_.at(node))}});
+  }
+
+  void cancel_all() override {
+    ask_slurm({{"scancel", "--quiet", user(), "--name=" + plan_.job_name}});
+    const auto remains = [](const QueuedJob& job) {
+      return job.clearing_up || job.state.phase == Phase::running;
+    };
+    for (const Instant end = after(clearing_up);
+         Clock::now() < end && std::ranges::any_of(queue(), remains);) {
+      std::this_thread::sleep_for(Seconds(0.5));
+    }
+  }
+
+ private:
+  static std::string user() { return fmt::format("--user={}", getuid()); }
+
+  /// Slurm reads a file name as a pattern.
+  static std::string literal(const std::filesystem::path& file) {
+    std::string pattern;
+    for (const char c : file.string()) {
+      if (c == '\\') throw UsageError("--out: Slurm cannot write to a path with a backslash");
+      pattern.append(c == '%' ? 2 : 1, c);
+    }
+    return pattern;
+  }
+
+  std::vector<QueuedJob> queue() const {
+    return parse_jobs(ask_slurm({{"squeue", "--noheader", "--all", "--states=all", user(),
+                                  "--name=" + plan_.job_name, job_format}}));
+  }
+
+  Plan plan_;
+  std::map<std::string, std::uint64_t> ids_;
+  std::map<std::uint64_t, Instant> ended_;
+};
+
+}  // namespace
+
+std::unique_ptr<Launcher> batch_launcher(const Plan& plan) {
+  return std::make_unique<BatchLauncher>(plan);
+}
+
+}  // namespace nodegauge::fleet

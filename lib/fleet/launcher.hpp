@@ -1,0 +1,71 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/process.hpp"
+
+namespace nodegauge::fleet {
+
+using Names = std::set<std::string>;
+
+/// What the scheduler says of a node.
+struct NodeState {
+  enum class Kind { idle, busy, unavailable };
+  Kind kind = Kind::idle;
+  std::string words;  ///< Such as "drained".
+  std::string partition;
+  int gpus = 0;
+};
+
+struct JobState {
+  enum class Phase { pending, running, succeeded, failed, withdrawn };
+  Phase phase = Phase::pending;
+  std::string words;  ///< Why it is pending, or how it ended.
+};
+
+/// What is to run, and where.
+struct Plan {
+  std::string partition;
+  Names nodes;                       ///< Empty for all of the partition or allocation.
+  std::vector<std::string> program;  ///< What runs on each node.
+  std::vector<std::string> extra;    ///< The user's arguments for sbatch or srun.
+  int minutes = 0;                   ///< The time limit of each job.
+  std::string job_name;              ///< The same on each call for a folder, and for no other job.
+};
+
+/// Runs one job on each node that it is told to, at most one at a time on a node.
+class Launcher {
+ public:
+  virtual ~Launcher() = default;
+
+  /// The plan's nodes as they are now. Throws `Error`.
+  virtual std::map<std::string, NodeState> nodes() = 0;
+  virtual Command command(const std::string& node, const NodeState& state,
+                          const std::filesystem::path& log) const = 0;
+  /// Throws `Error` if the job is refused.
+  virtual void start(const std::string& node, const NodeState& state,
+                     const std::filesystem::path& log) = 0;
+  /// The latest job of each node, including any that an earlier call left running. One that ended
+  /// long ago may be missing. Throws `Error`.
+  virtual std::map<std::string, JobState> jobs() = 0;
+  /// Withdraws that node's job unless it has started.
+  virtual void withdraw(const std::string& node) = 0;
+  /// Ends all of the plan's jobs, and gives them a moment to clear up. Throws `Error`.
+  virtual void cancel_all() = 0;
+};
+
+/// A batch job for each node. Throws `UsageError` for arguments that would defeat the plan.
+std::unique_ptr<Launcher> batch_launcher(const Plan& plan);
+
+/// A job step for each node of the allocation that this process is in.
+std::unique_ptr<Launcher> step_launcher(const Plan& plan);
+
+/// The srun command that runs `program` once on each of `nodes`, with all that the job has there.
+Command step_command(const Plan& plan, const Names& nodes, const std::vector<std::string>& program);
+
+}  // namespace nodegauge::fleet

@@ -1,0 +1,127 @@
+#include "fleet/slurm.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include <nodegauge/error.hpp>
+
+#include "base/text.hpp"
+
+namespace nodegauge::fleet {
+namespace {
+
+constexpr Seconds patience{90};
+
+bool is_one_of(std::string_view word, std::string_view choices) {
+  const auto all = words(choices);
+  return std::ranges::find(all, word) != all.end();
+}
+
+/// `state` is a word and then marks, of which "*" means that the node does not respond.
+NodeState::Kind kind_of(std::string_view state) {
+  const auto word = state.substr(0, state.find_first_of("*~#!%$@^-+"));
+  if (state.find('*') != std::string_view::npos ||
+      is_one_of(word, "down drain drained draining fail failing future inval unknown")) {
+    return NodeState::Kind::unavailable;
+  }
+  return word == "idle" ? NodeState::Kind::idle : NodeState::Kind::busy;
+}
+
+JobState state_of(std::string_view state, std::string_view reason) {
+  using Phase = JobState::Phase;
+  if (is_one_of(state, "PENDING CONFIGURING REQUEUED REQUEUE_HOLD REQUEUE_FED RESV_DEL_HOLD")) {
+    return {Phase::pending, std::string(reason)};
+  }
+  const std::string ended = fmt::format("ended as {}", state);
+  if (state == "COMPLETED") return {Phase::succeeded, ended};
+  if (is_one_of(state, "CANCELLED DEADLINE REVOKED")) return {Phase::withdrawn, ended};
+  // On a node that has died, a job can stay COMPLETING for hours.
+  if (is_one_of(state,
+                "COMPLETING FAILED TIMEOUT NODE_FAIL BOOT_FAIL OUT_OF_MEMORY PREEMPTED "
+                "SPECIAL_EXIT")) {
+    return {Phase::failed, ended};
+  }
+  return {Phase::running, std::string(state)};
+}
+
+}  // namespace
+
+std::string ask_slurm(Command command) {
+  const std::string program = command.arguments.at(0);
+  // These are a user's filters and formats, and would hide nodes and jobs from us.
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view name = split(*entry, '=').front();
+    if (program != "sbatch" && is_one_of(split(name, '_').front(), "SINFO SQUEUE SCANCEL")) {
+      command.environment[std::string(name)] = std::nullopt;
+    }
+  }
+  command.own_group = true;  // Ctrl-C must not cut a submission or a cancellation in half.
+  const auto [exit, out, err] = capture(std::move(command), patience);
+  if (!exit)
+    throw Error("slurm", fmt::format("{} gave no answer in {} s", program, patience.count()));
+  if (exit->ok()) return out;
+  std::vector<std::string> complaint;
+  for (const std::string_view line : split(trim(err), '\n')) complaint.emplace_back(trim(line));
+  throw Error("slurm",
+              trim(err).empty() ? program + " " + exit->describe() : join(complaint, "; "));
+}
+
+std::string shell_line(const std::vector<std::string>& arguments) {
+  std::vector<std::string> quoted;
+  for (const std::string& argument : arguments) {
+    const bool plain = !argument.empty() && std::ranges::all_of(argument, [](const char& c) {
+      return is_label({&c, 1}) || std::string_view("/=:,+%@").find(c) != std::string_view::npos;
+    });
+    std::string& text = quoted.emplace_back(plain ? "" : "'");
+    for (const char c : argument) text += c == '\'' ? "'\\''" : std::string(1, c);
+    if (!plain) text += '\'';
+  }
+  return join(quoted, " ");
+}
+
+int count_gpus(std::string_view resources) {
+  int count = 0;
+  for (const std::string_view resource : split(resources, ',')) {
+    const auto fields = split(resource.substr(0, resource.find('(')), ':');
+    if (fields.front() == "gpu") count += parse_number<int>(fields.back()).value_or(1);
+  }
+  return count;
+}
+
+std::map<std::string, NodeState> parse_nodes(std::string_view listing, bool default_only) {
+  std::map<std::string, NodeState> nodes;
+  for (const std::string_view line : split(listing, '\n')) {
+    const auto fields = split(trim(line), '|');
+    if (fields.size() != 4 || !is_label(fields[0])) continue;
+    const std::string name(fields[0]);
+    const bool is_default = fields[1].ends_with('*');
+    if (!is_default && (default_only || nodes.contains(name))) continue;
+    std::string state(fields[2]);
+    if (const auto mark = state.find('*'); mark != std::string::npos) {
+      state = state.substr(0, mark) + " and not responding";
+    }
+    nodes[name] = {.kind = kind_of(fields[2]),
+                   .words = state,
+                   .partition = std::string(fields[1].substr(0, fields[1].size() - is_default)),
+                   .gpus = count_gpus(fields[3])};
+  }
+  return nodes;
+}
+
+std::vector<QueuedJob> parse_jobs(std::string_view listing) {
+  std::vector<QueuedJob> jobs;
+  for (const std::string_view line : split(listing, '\n')) {
+    const auto fields = split(trim(line), '|');
+    const auto id = parse_number<std::uint64_t>(fields[0]);
+    if (fields.size() < 4 || !id) continue;
+    jobs.push_back({.id = *id,
+                    .node = std::string(fields[1]),
+                    .state = state_of(fields[2], fields[3]),
+                    .clearing_up = fields[2] == "COMPLETING"});
+  }
+  return jobs;
+}
+
+}  // namespace nodegauge::fleet
