@@ -18,13 +18,15 @@ void HostLoad::add(const Sample& sample, double share) {
   throttled.add(host.throttled, weight);
   runnable.add(host.runnable, weight);
   blocked.add(host.blocked, weight);
+  any_runnable.add(host.runnable > 0, weight);
+  any_blocked.add(host.blocked > 0, weight);
 }
 
 void HostLoad::add(const HostLoad& other) {
   for (Mean HostLoad::* field :
        {&HostLoad::cores, &HostLoad::capacity, &HostLoad::quota, &HostLoad::throttled,
-        &HostLoad::runnable, &HostLoad::blocked, &HostLoad::read_rate, &HostLoad::storage_rate,
-        &HostLoad::write_rate}) {
+        &HostLoad::runnable, &HostLoad::blocked, &HostLoad::any_runnable, &HostLoad::any_blocked,
+        &HostLoad::read_rate, &HostLoad::storage_rate, &HostLoad::write_rate}) {
     (this->*field).add(other.*field);
   }
 }

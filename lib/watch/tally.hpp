@@ -40,6 +40,9 @@ struct HostLoad {
   Mean throttled;
   Mean runnable;
   Mean blocked;
+  /// The shares of time with any such thread. One burst of many can swamp the means above.
+  Mean any_runnable;
+  Mean any_blocked;
   Mean read_rate;
   Mean storage_rate;
   Mean write_rate;

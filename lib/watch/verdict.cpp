@@ -42,18 +42,19 @@ Holdup holdup_of(const HostLoad& load) {
       written > read ? "wrote " + format_si(written, "B/s") : "read " + format_si(read, "B/s");
   const std::string faster_input = "Try a local disk, larger files or more readers.";
 
-  if (load.throttled.value() >= 0.25 && std::max(runnable, cores / capacity) >= 0.5) {
+  if (load.throttled.value() >= 0.25 &&
+      std::max(load.any_runnable.or_zero(), cores / capacity) >= 0.5) {
     return {Limit::cpu,
             fmt::format("ran out of its quota of {:.3g} CPUs in {} of periods",
                         load.quota.or_zero(), percent(load.throttled.or_zero())),
             "Ask for more CPUs."};
   }
   if (capacity > 0 && cores >= 0.85 * capacity) return {Limit::cpu, used, "Ask for more CPUs."};
-  if (blocked >= 0.3 && blocked >= 0.5 * cores) {
+  if (load.any_blocked.value() >= 0.2 && blocked >= 0.3 && blocked >= 0.5 * cores) {
     return {Limit::io, fmt::format("had {:.1f} threads blocked on I/O and {}", blocked, moved),
             faster_input};
   }
-  if (runnable >= 0.6 && runnable >= 1.5 * cores) {
+  if (load.any_runnable.value() >= 0.6 && runnable >= 1.5 * cores) {
     return {Limit::cpu, fmt::format("{}, with {:.1f} threads ready to run", used, runnable),
             "Give it CPUs of its own, or more of them."};
   }

@@ -164,6 +164,14 @@ TEST_F(Judging, AGpuThatFallsSilentIsLostAndNotWellFed) {
   EXPECT_EQ(verdicts(), "gpu_lost");
 }
 
+TEST_F(Judging, ABurstOfThreadsAtStartUpDoesNotMarkASleepingJob) {
+  now.host = host({}, 300, 300);
+  spend(2, 0, false);
+  now.host = host({}, 0, 0);
+  spend(60, 0, false);
+  EXPECT_EQ(verdicts(), "never_used waiting");
+}
+
 TEST_F(Judging, AWeekFitsTheTimelineAndKeepsItsTotals) {
   constexpr int samples = 7 * 24 * 60;
   Timeline timeline;
