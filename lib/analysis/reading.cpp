@@ -15,7 +15,7 @@ namespace nodegauge::analysis {
 namespace {
 
 /// How many times the spread between devices a loss must be.
-constexpr double warn_deviations = 4;
+constexpr double warn_deviations = 3.75;
 constexpr double fail_deviations = 5;
 
 /// The ratios below which a figure is a warning, and a failure.
@@ -201,7 +201,7 @@ std::string describe_loss(const Reading& reading) {
                       : reading.info->kind == Kind::gpu_compute  ? "the full clock's"
                                                                  : "the ideal";
   const std::string share =
-      is_time ? fmt::format("{:.2f} times", 1 / reading.ratio) : percent(reading.ratio) + " of";
+      is_time ? fmt::format("{:.3g} times", 1 / reading.ratio) : percent(reading.ratio) + " of";
   return fmt::format("{}, {} {} {}", text, share, whose, shown(reading, reading.expected_speed()));
 }
 

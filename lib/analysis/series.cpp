@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
+#include <set>
 #include <tuple>
 #include <unordered_map>
 
 #include "analysis/conditions.hpp"
 #include "analysis/usual_facts.hpp"
 #include "base/case_id.hpp"
+#include "base/statistics.hpp"
 
 namespace nodegauge::analysis {
 namespace {
@@ -20,6 +23,27 @@ constexpr double assumed_figures = 12;
 
 /// From this many nodes on, a GPU slot is held to its own median and not to all slots'.
 constexpr std::size_t enough_for_a_slot = 4;
+
+/// Pairs are wired in different ways, so one pair of GPUs or NUMA nodes says nothing about another.
+bool stands_alone(const CaseInfo& info) { return info.other_gpu || (info.numa && !info.plain); }
+
+/// The deviation to expect of a healthy figure, from each figure's distance to its centre.
+double spread_of(std::vector<double> distances, std::size_t centres) {
+  constexpr double normal_scale = 1.4826;
+  const auto count = static_cast<double>(distances.size());
+  // A figure that is its own centre is no evidence of a small spread.
+  const double free = count - static_cast<double>(centres);
+  if (free <= 0) return assumed_spread * std::numbers::sqrt2;
+  const auto lower_middle = distances.begin() + (std::ssize(distances) - 1) / 2;
+  std::ranges::nth_element(distances, lower_middle);
+  const double seen = normal_scale * *lower_middle * count / free;
+  const double spread =
+      std::sqrt((free * seen * seen + assumed_figures * assumed_spread * assumed_spread) /
+                (free + assumed_figures));
+  // A centre that rests on a few figures is itself uncertain.
+  const bool few = distances.size() < 2 * enough_for_a_slot * centres;
+  return few ? std::max(spread, assumed_spread * std::sqrt(count / free)) : spread;
+}
 
 using Key = std::array<std::uint32_t, 5>;
 
@@ -132,16 +156,18 @@ class Builder {
   }
 
   /// The logarithm of the speed that other nodes let one expect in a series.
-  std::optional<double> centre_of(std::size_t place, const Pool& pool, double of_pool) const {
+  std::optional<double> centre_of(std::size_t place, const Pool& pool, const Norm& of_pool) const {
     const std::vector<double>& logs = logs_[place];
-    // Pairs of GPUs are wired in different ways, so one pair says nothing about another.
-    const CaseInfo& info = *table_.series[place].info;
-    const bool stands_alone = info.other_gpu.has_value() || (info.numa && !info.plain);
-    if (logs.size() >= enough_for_a_slot || (stands_alone && logs.size() > 1)) {
-      return upper_median(logs);
+    const double common = std::log(of_pool.speed);
+    if (stands_alone(*table_.series[place].info)) {
+      return logs.size() > 1 ? std::optional(upper_median(logs)) : std::nullopt;
     }
-    if (stands_alone || !pool.several_nodes) return std::nullopt;
-    return logs.size() == 1 ? of_pool : std::min(of_pool, std::ranges::max(logs));
+    if (!pool.several_nodes) return std::nullopt;
+    if (logs.size() == 1) return common;
+    if (logs.size() < enough_for_a_slot) return std::min(common, std::ranges::max(logs));
+    // All slots together give the steadier centre, unless this one is clearly unlike the rest.
+    const double own = upper_median(logs);
+    return std::abs(own - common) < of_pool.spread / 2 ? common : own;
   }
 
   void settle(const Pool& pool) {
@@ -149,25 +175,18 @@ class Builder {
     for (const std::size_t place : pool.series) {
       all.insert(all.end(), logs_[place].begin(), logs_[place].end());
     }
-    const double of_pool = upper_median(std::move(all));
+    const Norm of_pool{std::exp(upper_median(all)), robust_deviation(all)};
 
-    // A figure that is its own centre is no evidence of a small spread.
     std::vector<double> distances;
-    double centres = 0;
+    std::set<double> centres;
     for (const std::size_t place : pool.series) {
       const auto centre = centre_of(place, pool, of_pool);
       if (!centre) continue;
       table_.series[place].peers = Norm{std::exp(*centre)};
-      for (const double log : logs_[place]) distances.push_back(-std::abs(log - *centre));
-      if (std::ranges::count(logs_[place], *centre) > 0) ++centres;
+      centres.insert(*centre);
+      for (const double log : logs_[place]) distances.push_back(std::abs(log - *centre));
     }
-    const auto count = static_cast<double>(distances.size());
-    const double free = count - centres;
-    constexpr double normal_scale = 1.4826;
-    const double seen = free > 0 ? -normal_scale * upper_median(distances) * count / free : 0;
-    const double spread =
-        std::sqrt((free * seen * seen + assumed_figures * assumed_spread * assumed_spread) /
-                  (free + assumed_figures));
+    const double spread = spread_of(std::move(distances), centres.size());
     for (const std::size_t place : pool.series) {
       Series& series = table_.series[place];
       series.count = logs_[place].size();
@@ -197,7 +216,7 @@ class Builder {
         speeds.push_back(series.turned(figure->median));
         if (figure->id == series.info->id) series.baseline = Norm{speeds.back(), figure->spread};
       }
-      if (!series.baseline && !series.info->other_gpu) {
+      if (!series.baseline && !stands_alone(*series.info)) {
         series.baseline = Norm{upper_median(speeds), pool->second.front()->spread};
       }
     }

@@ -79,7 +79,8 @@ Node whole_node(const Run& run) {
 
 std::string format_figure(double value, Unit unit) {
   if (unit == Unit::none) return format_seconds(value);
-  return format_si(value, unit == Unit::bytes ? "B/s" : "/s");
+  if (unit == Unit::bytes) return format_si(value, "B/s");
+  return format_si(value, "") + "/s";
 }
 
 }  // namespace nodegauge::results

@@ -45,7 +45,9 @@ void name_after_files(std::vector<Run>& runs) {
   for (Run& run : runs) {
     if (!run.node.name.empty()) continue;
     fs::path path(run.file);
-    run.node.name = uses[path.stem()] > 1 ? path.replace_extension() : path.stem();
+    const std::string name = uses[path.stem()] > 1 ? path.replace_extension() : path.stem();
+    // By way of JSON it becomes UTF-8, like every other name.
+    run.node.name = *parse_json(to_json(Facts{{"name", name}}))["name"].text();
   }
 }
 

@@ -28,6 +28,7 @@ void protect_inputs(const char* flag, const std::string& output,
     throw UsageError(fmt::format("{} {} would overwrite a result or another file of this command",
                                  flag, output));
   }
+  require_writable(output);
 }
 
 }  // namespace
@@ -50,6 +51,8 @@ int compare(const Arguments& arguments) {
   line.text("--save-baseline", "FILE", save_baseline, "Store each type's figures and spread");
   if (!line.parse(arguments)) return 0;
   if (paths.empty()) throw UsageError("give a result file or a folder of them; try --help");
+
+  if (out == "-") out.clear();
 
   const JudgeOptions& files = judging.options;
   const analysis::Criteria criteria = analysis::read_criteria(files);

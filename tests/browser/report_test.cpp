@@ -1,0 +1,139 @@
+// The HTML report in headless Chromium. NODEGAUGE_SCREENSHOTS names a folder for pictures of it.
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include "base/text.hpp"
+#include "report/formats.hpp"
+#include "results/json.hpp"
+#include "support/programs.hpp"
+#include "verdict/judged.hpp"
+
+namespace nodegauge::test {
+namespace {
+
+// Runs in a page around the report, and writes down what the browser made of it.
+constexpr std::string_view probe = R"html(<!DOCTYPE html><pre></pre><script>
+function look(frame) {
+  const page = frame.contentDocument, all = (what) => [...page.querySelectorAll(what)];
+  const style = (what) => frame.contentWindow.getComputedStyle(page.querySelector(what));
+  const brightness = (colour) => colour.match(/\d+/g).slice(0, 3).reduce((a, b) => a + +b, 0) / 3;
+  const sticks_out = (shape) => {
+    const box = shape.getBoundingClientRect(), room = shape.closest('svg').getBoundingClientRect();
+    return box.left < room.left - 1 || box.right > room.right + 1 || box.top < room.top - 1 || box.bottom > room.bottom + 1;
+  };
+  document.querySelector('pre').textContent = JSON.stringify({
+    title: page.querySelector('h1').textContent,
+    background: brightness(style('body').backgroundColor), ink: brightness(style('body').color),
+    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    foreign: all('script, img, link, iframe, [src], [onerror], a:not([href^="#"])').length +
+             frame.contentWindow.performance.getEntriesByType('resource').length,
+    dead_links: all('a').filter((a) => !page.querySelector(a.hash)).length,
+    cards: all('div.card').length, red_cells: all('td.h3').length, marks: all('.mark').length,
+    clipped: all('svg text, svg circle, svg rect').filter(sticks_out).length,
+    captions: all('figcaption').map((caption) => caption.textContent).join('|'),
+    named: page.body.innerText.includes('\x3cimg src=x onerror=alert(1)\x3e')});
+}</script><iframe src="report.html" width="WIDTH" height="800" onload="look(this)"></iframe>)html";
+
+/// Two types, with three faults.
+std::vector<SimulatedNode> example_fleet() {
+  std::vector<SimulatedNode> fleet =
+      simulated_fleet(12, {.gpu = "Simulated GPU A", .gpus = 8}, 0.015);
+  for (SimulatedNode& node :
+       simulated_fleet(4, {.gpu = "Simulated GPU B", .pcie_gen = 5}, 0.015, 2)) {
+    node.node.name.replace(0, 3, "new");
+    fleet.push_back(node);
+  }
+  for (const char* way : {"h2d", "d2h", "duplex"})
+    fleet[6].slow(fmt::format("{} gpu:3", way), 0.25, {{"pcie_width", 4}});
+  fleet[6]
+      .slow("peer_via_host gpu:3", 0.25)
+      .slow("peer_via_host to:3", 0.25)
+      .slow("transfer gpus:8", 0.8);
+  fleet[2].slow("sustained gpu:5", 0.55,
+                {{"sm_mhz", 770}, {"celsius", 88}, {"throttled", Facts{{"thermal", 1}}}});
+  fleet[13].slow("storage", 0.4, {{"foreign_link", 0.85}});
+  return fleet;
+}
+
+class Browser : public testing::Test {
+ protected:
+  void SetUp() override {
+    try {
+      capture({.arguments = {"chromium", "--version"}}, Seconds(120));
+    } catch (const Error&) {
+      GTEST_SKIP() << "chromium is not on PATH";
+    }
+  }
+
+  std::string chromium(bool dark, std::vector<std::string> arguments) const {
+    arguments.insert(arguments.begin(),
+                     {"chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
+                      "--disable-background-networking", "--disable-component-update",
+                      "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND",
+                      "--hide-scrollbars", "--user-data-dir=" + folder / "profile",
+                      fmt::format("--blink-settings=preferredColorScheme={}", dark ? 0 : 1)});
+    if (geteuid() == 0)
+      arguments.emplace_back("--no-sandbox");  // It will not start as root with it.
+    const Captured done = capture({.arguments = arguments, .own_group = true}, Seconds(150));
+    EXPECT_TRUE(done.exit && done.exit->ok()) << done.err;
+    return done.out;
+  }
+
+  /// What the probe saw, after the checks that hold for any report.
+  Value view(const analysis::Comparison& comparison, bool dark, int width,
+             const std::string& name) const {
+    const std::string report = folder.write("report.html", report::render(comparison, "html"));
+    if (const auto pictures = environment("NODEGAUGE_SCREENSHOTS")) {
+      chromium(dark, {fmt::format("--screenshot={}/{}.png", *pictures, name),
+                      fmt::format("--window-size={},4200", width), "file://" + report});
+    }
+    std::string around(probe);
+    around.replace(around.find("WIDTH"), 5, std::to_string(width));
+    const std::string page = chromium(dark, {"--allow-file-access-from-files", "--dump-dom",
+                                             "file://" + folder.write("probe.html", around)});
+    const auto start = page.find("<pre>") + 5;
+    Value seen = results::parse_json(page.substr(start, page.find("</pre>") - start));
+    for (const char* nothing : {"overflow", "foreign", "dead_links", "clipped"}) {
+      EXPECT_EQ(seen[nothing].number(), 0) << nothing;
+    }
+    EXPECT_GT(*seen[dark ? "ink" : "background"].number(), 200);
+    EXPECT_LT(*seen[dark ? "background" : "ink"].number(), 50);
+    return seen;
+  }
+
+  TempDir folder;
+};
+
+TEST_F(Browser, ShowsEveryPartInLightAndDark) {
+  const analysis::Comparison comparison = compared(example_fleet());
+  for (const bool dark : {false, true}) {
+    const Value seen = view(comparison, dark, 1200, dark ? "dark" : "light");
+    EXPECT_EQ(seen["title"].text(), "2 of 16 nodes fail, and 1 more has a warning.");
+    EXPECT_EQ(seen["cards"].number(), 3);
+    EXPECT_GE(seen["red_cells"].number(), 3);
+    EXPECT_GE(seen["marks"].number(), 3);
+    for (const char* chart : {"h2d pinned local", "rate against size", "by NUMA node",
+                              "Peer copies", "Scaling", "Wake latency"}) {
+      EXPECT_NE(seen["captions"].text()->find(chart), std::string::npos) << chart;
+    }
+  }
+}
+
+TEST_F(Browser, NamesStayTextOnANarrowScreen) {
+  const std::string hostile = "<img src=x onerror=alert(1)>";
+  std::vector<SimulatedNode> fleet = simulated_fleet(2, {.gpu = "\"></svg></table>" + hostile});
+  fleet[0].slow("sustained gpu:1", 0.5).node.name = "'\"></title>" + hostile;
+  EXPECT_EQ(view(compared(fleet), false, 500, "narrow")["named"].flag(), true);
+}
+
+TEST_F(Browser, ALargeFleetKeepsItsShape) {
+  const Value seen =
+      view(analysis::compare(simulated_trial(2000, 0.02, 50, 0.5, 1).runs), false, 1200, "large");
+  EXPECT_EQ(seen["cards"].number(), 20);
+  EXPECT_GE(seen["red_cells"].number(), 40);
+}
+
+}  // namespace
+}  // namespace nodegauge::test

@@ -1,0 +1,163 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include <nodegauge/verdict.hpp>
+
+#include "base/files.hpp"
+#include "results/json.hpp"
+#include "support/programs.hpp"
+#include "support/simulated_node.hpp"
+
+namespace nodegauge::test {
+namespace {
+
+bool has(const std::string& text, std::string_view part) {
+  return text.find(part) != std::string::npos;
+}
+
+class Compare : public testing::Test {
+ protected:
+  void save() const {
+    for (const SimulatedNode& node : fleet)
+      folder.write("in/" + node.node.name + ".json", node.json());
+  }
+  Output run(std::vector<std::string> arguments) const {
+    arguments.insert(arguments.begin(), {"nodegauge", "compare"});
+    return run_program(arguments, {}, folder.path());
+  }
+  void expect_refusal(const std::vector<std::string>& arguments, std::string_view cause) const {
+    const Output output = run(arguments);
+    EXPECT_EQ(output.status, 2) << cause;
+    EXPECT_EQ(output.out, "");
+    EXPECT_TRUE(has(output.err, cause)) << output.err;
+    EXPECT_EQ(std::ranges::count(output.err, '\n'), 1) << output.err;
+  }
+
+  TempDir folder;
+  std::vector<SimulatedNode> fleet = simulated_fleet(3, {.gpus = 2});
+};
+
+TEST_F(Compare, ExitStatusFollowsFailOn) {
+  const auto statuses = [&] {
+    save();
+    return std::vector{run({"in"}).status, run({"in", "--fail-on", "warn"}).status,
+                       run({"in", "--fail-on", "never"}).status};
+  };
+  EXPECT_EQ(statuses(), (std::vector{0, 0, 0}));
+  fleet[0].complete = false;
+  EXPECT_EQ(statuses(), (std::vector{0, 1, 0}));
+  fleet[1].slow("sustained gpu:1", 0.5);
+  EXPECT_EQ(statuses(), (std::vector{1, 1, 0}));
+}
+
+TEST_F(Compare, JsonHoldsTheVerdict) {
+  fleet[1]
+      .slow("h2d gpu:1", 0.25, {{"pcie_width", 4}})
+      .slow("d2h gpu:1", 0.25, {{"pcie_width", 4}});
+  save();
+  const Value verdict = results::parse_json(run({"in", "--format", "json"}).out);
+  EXPECT_EQ(verdict["format"], 1);
+  EXPECT_EQ(verdict["groups"].list().at(0)["type"], "Simulated CPU + Simulated GPU");
+  ASSERT_EQ(verdict["findings"].list().size(), 1U);
+  const Value& finding = verdict["findings"].list()[0];
+  for (const auto& [name, value] : {std::pair("node", "gpu002"),
+                                    {"component", "gpu:1"},
+                                    {"severity", "fail"},
+                                    {"cause", "pcie_link_degraded"},
+                                    {"pci", "0000:17:00.0"},
+                                    {"uuid", "GPU-gpu002-1"}}) {
+    EXPECT_EQ(finding[name], value);
+  }
+  EXPECT_NEAR(*finding["ratio"].number(), 0.25, 0.01);
+  EXPECT_EQ(finding["cases"].list().size(), 2 * fleet[1].matching("h2d gpu:1").size());
+  EXPECT_TRUE(has(*finding["evidence"].text(), "Gen4 x4"));
+  EXPECT_EQ(verdict["coverage"]["judged"], 3 * fleet[0].cases.size());
+}
+
+TEST_F(Compare, FilesAsPeopleSaveThemGiveTheSameVerdict) {
+  fleet[0].slow("sustained gpu:1", 0.5);
+  save();
+  const std::string clean = run({"in", "--format", "json"}).out;
+  const auto sorted = [](const auto& again, const Value& value) -> Value {
+    if (!value.is_facts()) return value;
+    std::vector<Facts::Entry> entries = value.facts().entries();
+    std::ranges::sort(entries, {}, &Facts::Entry::first);
+    for (auto& entry : entries) entry.second = again(again, entry.second);
+    return Facts(entries);
+  };
+  std::string text = "\xEF\xBB\xBF";
+  for (const char c : results::to_json(sorted(sorted, results::to_value(fleet[0].result())))) {
+    text += c == '\n' ? "\r\n" : std::string(1, c);
+  }
+  folder.write("in/gpu001.json", text);
+  EXPECT_EQ(run({"in", "--format", "json"}).out, clean);
+}
+
+TEST_F(Compare, BadFilesAreNamedAndTheRestAreJudged) {
+  save();
+  const std::string whole = fleet[2].json();
+  folder.write("in/gpu003.json", whole.substr(0, whole.size() - 2000));
+  folder.write("in/package.json", "{}");
+  folder.write("in/notes.txt", "not looked at");
+  const Output output = run({"in"});
+  EXPECT_EQ(output.status, 0);
+  EXPECT_TRUE(has(output.out, "WARN  unfinished  gpu003")) << output.out;
+  EXPECT_TRUE(has(output.out, "in/package.json: not a result"));
+  EXPECT_FALSE(has(output.out, "notes.txt"));
+  EXPECT_TRUE(has(run({"in", "--format", "csv"}).err, "in/gpu003.json: cut off"));
+}
+
+TEST_F(Compare, BaselineTypesAcceptAndOut) {
+  save();
+  folder.write("types", "\xEF\xBB\xBFgpu[001-003] mine\r\n");
+  ASSERT_EQ(run({"in", "--types", "types", "--save-baseline", "base.json"}).status, 0);
+  for (SimulatedNode& node : fleet) node.slow("host/memory", 0.7);
+  save();
+  EXPECT_TRUE(has(run({"in", "--baseline", "base.json"}).err, "judged nothing"));
+  const Output slower =
+      run({"in", "--types", "types", "--baseline", "base.json", "--out", "page.html"});
+  EXPECT_EQ(slower.status, 1);
+  EXPECT_EQ(slower.out, "");
+  EXPECT_TRUE(has(*read_file(folder / "page.html"), "<code>host_memory_slow</code>"));
+  folder.write("known", "gpu[001-003] host_memory_slow\n");
+  const Output accepted =
+      run({"in", "--types", "types", "--baseline", "base.json", "--accept", "known"});
+  EXPECT_EQ(accepted.status, 0);
+  EXPECT_TRUE(has(accepted.out, "Accepted: 3 findings.")) << accepted.out;
+}
+
+TEST_F(Compare, BadInputGetsOneLineAndCostsNothing) {
+  save();
+  std::filesystem::create_directory(folder / "empty");
+  expect_refusal({}, "give a result file");
+  expect_refusal({"in", "absent.json"}, "cannot read absent.json");
+  expect_refusal({"empty"}, "no .json file");
+  expect_refusal({folder.write("rows.json", R"({"benchmarks": []})")}, "rows.json holds none");
+  expect_refusal({folder.write("new.json", R"({"nodegauge": {"format": 2}})")}, "is newer");
+  expect_refusal({"in", "--format", "xml"}, "--format");
+  expect_refusal({"in", "--baseline", "in/gpu001.json"}, "not a baseline");
+  expect_refusal({"in", "--baseline", folder.write("b.json", R"({"format": 2})")}, "is newer");
+  expect_refusal({"in", "--types", folder.write("types", "\ngpu[1-2 a")}, "types: line 2: ");
+  expect_refusal({"in", "--accept", "absent"}, "absent: No such file");
+  expect_refusal({"in", "--out", "absent/report.txt"}, "cannot write");
+  expect_refusal({"in", "--out", "in/gpu001.json"}, "would overwrite");
+  expect_refusal({"--save-baseline", "in/gpu001.json", "in/gpu002.json"}, "would overwrite");
+  expect_refusal({"in", "--out", "x", "--save-baseline", "./x"}, "would overwrite");
+  EXPECT_EQ(read_file(folder / "in/gpu001.json"), fleet[0].json());
+}
+
+// These files never change: every later version must read them.
+TEST(Format1, TheResultIsJudgedByTheBaseline) {
+  const std::filesystem::path fixtures = NODEGAUGE_FIXTURES "/format-1";
+  EXPECT_EQ(judge({fixtures / "result.json"}).findings.size(), 0U);
+  const Verdict verdict =
+      judge({fixtures / "result.json"}, {.baseline = fixtures / "baseline.json"});
+  EXPECT_EQ(verdict.coverage.no_reference, 0U);
+  ASSERT_EQ(verdict.findings.size(), 1U);
+  EXPECT_EQ(verdict.findings[0].cause, "host_memory_slow");
+  EXPECT_NEAR(*verdict.findings[0].ratio, 0.7, 0.01);
+}
+
+}  // namespace
+}  // namespace nodegauge::test
