@@ -175,6 +175,16 @@ CaseInfo describe_case(std::string_view id) {
   return info;
 }
 
+std::string format_figure(const CaseInfo& info, double value, Unit unit) {
+  if (unit == Unit::none) return format_seconds(value);
+  if (unit == Unit::bytes) return format_si(value, "B/s");
+  if (info.kind == Kind::gpu_compute || info.family == "scaling/compute")
+    return format_si(value, "FLOP/s");
+  return format_si(value, "") + (info.kind == Kind::file_read ? " files/s"
+                                 : info.kind == Kind::scaling ? " steps/s"
+                                                              : "/s");
+}
+
 std::string case_title(std::string_view id) {
   if (kind_of(id) == Kind::foreign) return std::string(id);
   std::vector<std::string> title;

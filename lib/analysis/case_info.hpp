@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include <nodegauge/measurement.hpp>
+
 namespace nodegauge::analysis {
 
 /// What a case exercises, in the order in which reports show figures.
@@ -66,6 +68,12 @@ struct CaseInfo {
   bool involves(int index) const { return gpu == index || other_gpu == index; }
   /// A large copy from or to pinned memory, which only the GPU's link should limit.
   bool fills_link() const;
+  /// It runs inside a GPU or between two, where the host has no part.
+  bool stays_on_gpus() const {
+    return kind == Kind::gpu_compute || kind == Kind::gpu_memory || kind == Kind::peer_copy;
+  }
+  /// Its figure depends on the speed of the host's CPUs.
+  bool needs_cpu() const { return !stays_on_gpus() && !fills_link(); }
   /// "gpu:3", "numa:1", "path:scratch" or "node".
   std::string component() const;
 };
@@ -74,6 +82,9 @@ struct CaseInfo {
 inline constexpr double large_copy_bytes = 16 << 20;
 
 CaseInfo describe_case(std::string_view id);
+
+/// "24.5 GB/s", "13.6 TFLOP/s" or "112 us".
+std::string format_figure(const CaseInfo& info, double value, Unit unit);
 
 /// A short name for a case id or a pool: "h2d pinned local".
 std::string case_title(std::string_view id);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/case_id.hpp"
+
 namespace nodegauge::analysis {
 namespace {
 
@@ -22,9 +24,7 @@ std::string gpu_conditions(const Run& run, const CaseInfo& info, const Gpu& gpu)
   if (info.kind == Kind::host_copy) {
     text += fmt::format(";line={:.0f}", allowed_line_rate(gpu).value_or(0) / 1e9);
   }
-  const bool uses_cpu = !info.fills_link() && info.kind != Kind::gpu_compute &&
-                        info.kind != Kind::gpu_memory && info.kind != Kind::peer_copy;
-  if (uses_cpu && is_far_from(run, gpu)) text += ";far";
+  if (info.needs_cpu() && is_far_from(run, gpu)) text += ";far";
   // A new process opens each GPU that it sees, and neighbours are the job's other GPUs.
   if (info.kind == Kind::cold_start || !info.plain) {
     text += fmt::format(";gpus={}", run.node.gpus.size());
@@ -77,6 +77,34 @@ std::string conditions_of(const Run& run, const CaseInfo& info) {
 std::string conditions_key(const CaseInfo& info) {
   return fmt::format("{} {} {} {} {} {} {}", static_cast<int>(info.kind), info.gpu.value_or(-1),
                      info.numa.value_or(-1), info.count, info.plain, info.fills_link(), info.path);
+}
+
+Crowd crowd_of(const Figure& figure, const CaseInfo& info) {
+  constexpr double noticeable = 0.2;
+  const auto share_of = [&](std::string_view name) {
+    const double used = figure.number(name).value_or(0);
+    return used >= noticeable ? used : 0;
+  };
+  if (info.stays_on_gpus()) return {};
+  return {share_of("foreign_cpu"), info.path.empty() ? 0 : share_of("foreign_link")};
+}
+
+bool is_cached_by_accident(const Figure& figure, const CaseInfo& info) {
+  const std::string_view cache = figure.text("cache");
+  if (info.path.empty() || cache == "cold" || id_part(info.id, "cache") == "warm") return false;
+  // Only root can make a local disk forget its inodes, so its scan is warm on every node.
+  if (cache == "warm") return info.family != "storage/scan" || figure.text("transport") != "local";
+
+  // Without proof either way, more than all its links can carry did not come from a server.
+  const Mount* mount = find_mount(figure.run(), info.path);
+  if (mount == nullptr || mount->shared != true || figure.unit() != Unit::bytes) return false;
+  double bits = 0;
+  for (const Link& link : figure.run().node.links) {
+    if (link.up == false) continue;
+    if (!link.bits_per_second) return false;
+    bits += *link.bits_per_second;
+  }
+  return bits > 0 && 8 * figure.value() > 1.2 * bits;
 }
 
 }  // namespace nodegauge::analysis

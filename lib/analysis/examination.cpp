@@ -21,13 +21,24 @@ Examination::Examination(const Fleet& fleet, const SeriesTable& series, std::siz
     if (series.places[place][i] == SeriesTable::not_comparable) cached.push_back(figures[i]);
   }
   std::ranges::sort(cached, {}, &Figure::id);
+
+  // A link is judged on the run that last copied across it, which need not be the newest run.
+  for (const Run* run : node.runs) {
+    if (node.runs.size() == 1) break;
+    for (const Reading& reading : readings) {
+      if (&reading.run() != run || reading.gpu == nullptr || !reading.info->fills_link()) continue;
+      *std::ranges::find(gpus, reading.gpu->index, &Gpu::index) = reading.gpu;
+    }
+  }
 }
 
 const Reading* Examination::worst(const Which& which) const {
-  // Rounded, so that the last bit of a figure does not choose.
+  // A steady and simple case shows a loss best. The ratio is rounded, so that the last bit of a
+  // figure does not choose.
   const auto weight = [](const Reading& reading) {
     return std::tuple(reading.info->tolerance.quorum == 0, reading.loss,
-                      reading.info->kind != Kind::scaling, -std::round(reading.ratio * 1e6));
+                      reading.info->kind == Kind::bulk_read, reading.info->kind != Kind::scaling,
+                      -std::round(reading.ratio * 1e6));
   };
   const Reading* found = nullptr;
   for (const Reading& reading : readings) {
@@ -94,12 +105,6 @@ Which on_gpu(int index) {
     if (info.gpu) return info.involves(index);
     return info.kind == Kind::scaling && info.family != "scaling/host";
   };
-}
-
-bool needs_cpu(const Reading& reading) {
-  const CaseInfo& info = *reading.info;
-  return info.kind != Kind::gpu_compute && info.kind != Kind::gpu_memory &&
-         info.kind != Kind::peer_copy && !info.fills_link();
 }
 
 }  // namespace nodegauge::analysis

@@ -57,7 +57,6 @@ std::string gpu_component(const Gpu& gpu);
 /// The cases that a fault of one GPU can slow.
 Which on_gpu(int index);
 
-/// Whether a case's figure depends on the host's CPUs.
-bool needs_cpu(const Reading& reading);
+inline bool needs_cpu(const Reading& reading) { return reading.info->needs_cpu(); }
 
 }  // namespace nodegauge::analysis

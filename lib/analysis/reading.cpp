@@ -45,7 +45,11 @@ void weigh(Reading& reading, Reference reference, const Norm& norm) {
   // A case whose own samples scatter cannot show a loss smaller than that.
   const bool low = reading.figure.speed() < norm.speed * (1 - allowed.warn_floor);
   const double own = low ? reading.figure.number("spread").value_or(0) / 2 : 0;
-  const double spread = std::max(norm.spread, own);
+  // A guest shares its CPUs and memory with others whom it cannot see.
+  const bool of_host =
+      reading.info->kind == Kind::host_memory || reading.info->kind == Kind::host_cores;
+  const double unseen = of_host && reading.run().node.is_virtual == true ? 0.06 : 0;
+  const double spread = std::max({norm.spread, own, unseen});
   const auto limit = [&](double deviations, double floor, double cap) {
     return std::clamp(std::exp(-deviations * spread), 1 - cap, 1 - floor);
   };
@@ -107,6 +111,29 @@ void weigh_ceiling(const std::vector<Reading>& readings, Reading& reading) {
   }
 }
 
+/// A case that only an older run had is out of date once a newer run finds the same part well.
+void forget_mended(const FleetNode& node, std::vector<Reading>& readings) {
+  const auto age = [&](const Reading& r) {
+    return node.runs.end() - std::ranges::find(node.runs, &r.run());
+  };
+  for (Reading& old : readings) {
+    if (!old.loss || &old.run() == node.runs.back()) continue;
+    const CaseInfo& info = *old.info;
+    bool mended = false;
+    for (const Reading& now : readings) {
+      const bool same_part = now.info->kind == info.kind ||
+                             (info.kind == Kind::relayed_copy && now.info->kind == Kind::host_copy);
+      if (!same_part || !info.gpu || !now.info->gpu || !info.involves(*now.info->gpu)) continue;
+      if (now.info->tolerance.quorum > 0 || now.reference == Reference::none ||
+          age(now) >= age(old))
+        continue;
+      mended = !now.loss;
+      if (!mended) break;
+    }
+    if (mended && info.tolerance.quorum > 0) old.loss.reset();
+  }
+}
+
 /// One low figure among the noisy cases that see the same part is noise.
 void require_quorums(std::vector<Reading>& readings) {
   std::map<std::string_view, std::pair<double, double>> votes;  // Slow, and all.
@@ -144,6 +171,7 @@ std::vector<Reading> take_readings(const Fleet& fleet, const SeriesTable& table,
   weigh_siblings(readings);
   for (Reading& reading : readings) weigh_ceiling(readings, reading);
   require_quorums(readings);
+  forget_mended(fleet.nodes[node], readings);
   return readings;
 }
 
@@ -186,7 +214,7 @@ std::optional<double> trained_line_rate(const Reading& reading) {
 std::string shown(const Reading& reading) { return shown(reading, reading.figure.speed()); }
 
 std::string shown(const Reading& reading, double speed) {
-  return results::format_figure(reading.series->turned(speed), reading.figure.unit());
+  return format_figure(*reading.info, reading.series->turned(speed), reading.figure.unit());
 }
 
 std::string describe_loss(const Reading& reading) {

@@ -10,7 +10,6 @@
 
 #include "analysis/conditions.hpp"
 #include "analysis/usual_facts.hpp"
-#include "base/case_id.hpp"
 #include "base/statistics.hpp"
 
 namespace nodegauge::analysis {
@@ -42,7 +41,7 @@ double spread_of(std::vector<double> distances, std::size_t centres) {
                 (free + assumed_figures));
   // A centre that rests on a few figures is itself uncertain.
   const bool few = distances.size() < 2 * enough_for_a_slot * centres;
-  return few ? std::max(spread, assumed_spread * std::sqrt(count / free)) : spread;
+  return std::max(spread, few ? assumed_spread : 0) * std::sqrt(count / free);
 }
 
 using Key = std::array<std::uint32_t, 5>;
@@ -112,7 +111,7 @@ class Builder {
     for (const Figure& figure : figures) {
       if (std::exchange(run, &figure.run()) != &figure.run()) conditions.clear();
       const Known& known = describe(figure);
-      if (!known.info->path.empty() && is_cached_by_accident(figure)) {
+      if (is_cached_by_accident(figure, *known.info)) {
         places.push_back(SeriesTable::not_comparable);
         continue;
       }
@@ -120,7 +119,9 @@ class Builder {
       if (added) like->second = conditions_(conditions_of(*run, *known.info));
       const std::uint32_t place = place_of(node, figure, like->second);
       places.push_back(place);
-      logs_[place].push_back(std::log(figure.speed()));
+      ++table_.series[place].count;
+      const bool crowded = crowd_of(figure, *known.info).counts();
+      (crowded ? crowded_logs_ : logs_)[place].push_back(std::log(figure.speed()));
       Pool& pool = pools_[table_.series[place].pool];
       pool.several_nodes |= pool.first_node != &node;
       if (!known.info->path.empty()) add_route(figure, *known.info);
@@ -143,6 +144,7 @@ class Builder {
     table_.series.push_back({info, node.type, conditions_.text(conditions) + ";" + figure.setup(),
                              figure.unit(), pool->second});
     logs_.emplace_back();
+    crowded_logs_.emplace_back();
     return place->second;
   }
 
@@ -159,20 +161,25 @@ class Builder {
   std::optional<double> centre_of(std::size_t place, const Pool& pool, const Norm& of_pool) const {
     const std::vector<double>& logs = logs_[place];
     const double common = std::log(of_pool.speed);
-    if (stands_alone(*table_.series[place].info)) {
-      return logs.size() > 1 ? std::optional(upper_median(logs)) : std::nullopt;
+    const bool alone = stands_alone(*table_.series[place].info);
+    if (!pool.several_nodes || (alone && table_.series[place].count == 1)) return std::nullopt;
+    if (logs.size() < enough_for_a_slot) {
+      if (alone) return upper_median(logs);
+      return logs.size() == 1 ? common : std::min(common, std::ranges::max(logs));
     }
-    if (!pool.several_nodes) return std::nullopt;
-    if (logs.size() == 1) return common;
-    if (logs.size() < enough_for_a_slot) return std::min(common, std::ranges::max(logs));
     // All slots together give the steadier centre, unless this one is clearly unlike the rest.
     const double own = upper_median(logs);
-    return std::abs(own - common) < of_pool.spread / 2 ? common : own;
+    const double chance = std::max(0.5, 3 / std::sqrt(static_cast<double>(logs.size())));
+    return std::abs(own - common) < chance * std::min(of_pool.spread, 1.25 * assumed_spread)
+               ? common
+               : own;
   }
 
   void settle(const Pool& pool) {
     std::vector<double> all;
     for (const std::size_t place : pool.series) {
+      // Figures that others disturbed are no reference while there is one that they did not.
+      if (logs_[place].empty()) logs_[place] = std::move(crowded_logs_[place]);
       all.insert(all.end(), logs_[place].begin(), logs_[place].end());
     }
     const Norm of_pool{std::exp(upper_median(all)), robust_deviation(all)};
@@ -189,7 +196,7 @@ class Builder {
     const double spread = spread_of(std::move(distances), centres.size());
     for (const std::size_t place : pool.series) {
       Series& series = table_.series[place];
-      series.count = logs_[place].size();
+
       series.middle = {std::exp(upper_median(std::move(logs_[place]))), spread};
       if (series.peers) series.peers->spread = spread;
     }
@@ -231,17 +238,11 @@ class Builder {
   std::unordered_map<Key, std::size_t, KeyHash> pool_places_;
   std::vector<Pool> pools_;
   std::vector<std::vector<double>> logs_;  // Of each series' speeds.
+  std::vector<std::vector<double>> crowded_logs_;
   std::map<std::tuple<std::string, std::string, double, bool>, std::vector<double>> route_speeds_;
 };
 
 }  // namespace
-
-bool is_cached_by_accident(const Figure& figure) {
-  // Only root can make a local disk forget its inodes, so its scan is warm on every node.
-  const bool local_scan =
-      figure.id().starts_with("storage/scan/") && figure.text("transport") == "local";
-  return figure.text("cache") == "warm" && id_part(figure.id(), "cache") != "warm" && !local_scan;
-}
 
 SeriesTable build_series(const Fleet& fleet) { return Builder(fleet).build(); }
 

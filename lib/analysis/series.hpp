@@ -54,9 +54,6 @@ struct SeriesTable {
   static constexpr std::uint32_t not_comparable = -1;
 };
 
-/// A read that was meant to come from storage, and came from this node's memory.
-bool is_cached_by_accident(const Figure& figure);
-
 SeriesTable build_series(const Fleet& fleet);
 
 Baseline make_baseline(const Fleet& fleet, const SeriesTable& table);

@@ -40,7 +40,7 @@ std::string badge(Severity severity) {
 
 std::string card(const Finding& finding) {
   std::string html = fmt::format(
-      R"(<div class="card {}"><p>{} <b>{}</b> {} <code>{}</code>{} <span class="muted">{} {}</span></p><p>{} {}</p><p><b>What to do:</b> {}</p>)",
+      R"(<div class="card {}"><p>{} <b>{}</b> {} <code>{}</code>{} <span class="muted">{} {}</span></p><p><b>Evidence:</b> {} {}</p><p><b>What to do:</b> {}</p>)",
       tone(finding.severity), badge(finding.severity), html_text(finding.node),
       finding.component == "node" ? "" : html_text(finding.component), html_text(finding.cause),
       finding.ratio ? " at " + analysis::percent(*finding.ratio) + " of the expected speed" : "",
@@ -120,9 +120,8 @@ std::string types_section(const Comparison& comparison, const std::vector<std::s
     for (const std::size_t type : types) {
       const std::vector<double> values =
           values_in(comparison, comparison.fleet.types[type], column);
-      html +=
-          fmt::format(R"(<td class="number">{}</td>)",
-                      values.empty() ? "-" : results::format_figure(median(values), column.unit));
+      html += fmt::format(R"(<td class="number">{}</td>)",
+                          values.empty() ? "-" : column.format(median(values)));
     }
     html += "</tr>\n";
   }
@@ -150,8 +149,7 @@ std::string heat_row(const Comparison& comparison, std::span<const std::size_t> 
                         : worst->ratio == 0                 ? ""
                         : worst->ratio < 0.9                ? "h1"
                                                             : "h0";
-    html += fmt::format(R"(<td class="{}" title="{}">{}</td>)", shade,
-                        results::format_figure(worst->value, column.unit),
+    html += fmt::format(R"(<td class="{}" title="{}">{}</td>)", shade, column.format(worst->value),
                         worst->ratio > 0 ? fmt::format("{:.0f}", 100 * worst->ratio) : "&middot;");
   }
   return html + "</tr>\n";
@@ -178,7 +176,7 @@ std::string heat_section(const Comparison& comparison, std::vector<std::size_t> 
   std::erase_if(others, [&](std::size_t node) { return std::ranges::count(suspects, node) > 0; });
 
   std::string html =
-      R"(<h2 id="heat">Nodes by figure</h2><p class="muted">Per cent of the expected speed, for the slowest device. Red fails, orange is a warning, yellow is low but within the noise, and a dot has no peer. Nodes with findings come first; a row for several nodes shows their worst.</p><div class="scroll"><table class="heat"><thead><tr class="turned"><th></th>)";
+      R"(<h2 id="heat">Nodes by figure</h2><p class="muted">Per cent of the expected speed, for the slowest device. Red fails, orange is a warning, yellow is low but within the noise, and a dot has no peer. Nodes with findings come first; a row for several nodes shows their worst.</p><div class="scroll"><table class="heat wide"><thead><tr class="turned"><th></th>)";
   for (const Column& column : columns) html += fmt::format("<th>{}</th>", html_text(column.title));
   html += "</tr></thead><tbody>\n";
   for (const std::size_t& node : suspects) html += heat_row(comparison, {&node, 1}, columns);
@@ -212,7 +210,7 @@ std::string distribution(const Comparison& comparison, const analysis::NodeType&
                      std::string(tone(*figure->severity))});
   }
   return histogram(column.title, values_in(comparison, type, column), marks,
-                   [&](double value) { return results::format_figure(value, column.unit); });
+                   [&](double value) { return column.format(value); });
 }
 
 std::string grid(const std::string& heading, const std::string& figures) {

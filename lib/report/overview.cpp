@@ -64,8 +64,8 @@ std::vector<Column> choose_columns(const analysis::Comparison& comparison, std::
 
   std::vector<Column> columns;
   for (const Candidate& candidate : candidates) {
-    const std::string& pool = candidate.series->info->pool;
-    columns.push_back({analysis::case_title(pool), pool, candidate.series->unit});
+    const analysis::CaseInfo* info = candidate.series->info;
+    columns.push_back({analysis::case_title(info->pool), info, candidate.series->unit});
   }
   return columns;
 }

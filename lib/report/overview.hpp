@@ -13,11 +13,13 @@ namespace nodegauge::report {
 /// One headline figure, over all GPUs or NUMA nodes.
 struct Column {
   std::string title;
-  std::string pool;
-  Unit unit = Unit::none;
+  const analysis::CaseInfo* info;  ///< Of one of its cases.
+  Unit unit;
+
+  std::string format(double value) const { return format_figure(*info, value, unit); }
 
   bool holds(const analysis::Series& series) const {
-    return series.info->pool == pool && series.unit == unit;
+    return series.info->pool == info->pool && series.unit == unit;
   }
 };
 

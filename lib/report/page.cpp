@@ -38,7 +38,9 @@ th, td { padding: 3px 10px; text-align: left; border-bottom: 1px solid var(--rul
 tbody th { font-weight: 400; } .number { text-align: right; white-space: nowrap; }
 .heat td { border: 1px solid var(--page); text-align: center; padding: 2px 4px; min-width: 34px; font-size: 12px; }
 .heat th { border: 0; white-space: nowrap; padding: 2px 6px; }
-.turned th { writing-mode: vertical-rl; transform: rotate(180deg); font-weight: 400; vertical-align: middle; }
+.turned th { writing-mode: vertical-rl; transform: rotate(180deg); font-weight: 400; vertical-align: middle;
+  white-space: normal; height: 150px; line-height: 1.1; }
+.wide { width: 100%; }
 .h0 { background: var(--h0); } .h1 { background: var(--h1); }
 .h2 { background: var(--h2); } .h3 { background: var(--h3); }
 figure { margin: 0; padding: 8px 10px; background: var(--box); border-radius: 4px; min-width: 0; break-inside: avoid; }

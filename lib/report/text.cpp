@@ -129,8 +129,7 @@ std::vector<Side> sides_of(const analysis::Comparison& comparison,
     Side& side = sides.emplace_back(Side{std::move(heading)});
     for (const Column& column : columns) {
       const auto [value, severity] = value_in(column);
-      side.cells.emplace_back(value > 0 ? results::format_figure(value, column.unit) : "-",
-                              severity);
+      side.cells.emplace_back(value > 0 ? column.format(value) : "-", severity);
     }
   };
   using Cell = std::pair<double, std::optional<Severity>>;
@@ -145,7 +144,7 @@ std::vector<Side> sides_of(const analysis::Comparison& comparison,
               figure.value());
       }
       add(fmt::format("run {}", i + 1), [&](const Column& column) {
-        const std::vector<double>& values = pools[{column.pool, column.unit}];
+        const std::vector<double>& values = pools[{column.info->pool, column.unit}];
         return Cell(values.empty() ? 0 : median(values), std::nullopt);
       });
     }
@@ -171,7 +170,7 @@ std::vector<Side> sides_of(const analysis::Comparison& comparison,
 
 std::string table_text(const std::string& caption, const std::vector<Column>& columns,
                        const std::vector<Side>& sides, const TextStyle& style) {
-  constexpr std::size_t cell_width = 11;
+  constexpr std::size_t cell_width = 12;
   const std::size_t room = screen_width - (cell_width + 2) * std::min(sides.size(), most_columns);
   std::vector<std::string> lines{caption};
   for (const Column& column : columns) lines.push_back(fitted(column.title, room, style));

@@ -5,7 +5,6 @@
 
 #include "base/number_list.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
 
 namespace nodegauge::results {
 namespace {
@@ -75,12 +74,6 @@ Node whole_node(const Run& run) {
     node.numa[i].cpus = parse_number_list(run.numa_cpus[i]).value_or(CpuSet{});
   }
   return node;
-}
-
-std::string format_figure(double value, Unit unit) {
-  if (unit == Unit::none) return format_seconds(value);
-  if (unit == Unit::bytes) return format_si(value, "B/s");
-  return format_si(value, "") + "/s";
 }
 
 }  // namespace nodegauge::results

@@ -145,7 +145,4 @@ Runs load_runs(const std::vector<std::filesystem::path>& paths);
 Runs runs_from(const std::vector<Result>& results);
 Runs runs_from(const Result& result);
 
-/// "24.5 GB/s", "13.6 T/s" or "112 us".
-std::string format_figure(double value, Unit unit);
-
 }  // namespace nodegauge::results

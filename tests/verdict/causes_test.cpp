@@ -397,6 +397,24 @@ TEST(Causes, AMigInstanceIsNotASlowCard) {
       "");
 }
 
+TEST(Causes, ASickMajorityIsNotTheReference) {
+  std::vector<SimulatedNode> crowded = simulated_fleet(3);
+  for (const int i : {0, 1}) crowded[i].slow("storage", 0.3, {{"foreign_link", 0.8}});
+  EXPECT_EQ(judged(crowded), "gpu001 node warn node_contended; gpu002 node warn node_contended");
+  expect_all(
+      [](SimulatedNode& n) {
+        n.slow("host/memory numa:1", 0.78).node.numa[1].memory_bytes = 224e9;
+      },
+      "numa:1 fail host_memory_slow");
+  expect_all([](SimulatedNode& n) { n.node.numa[1].memory_bytes = 224e9; }, "");
+}
+
+TEST(Causes, AReadFasterThanEveryLinkWasCached) {
+  expect_first([](SimulatedNode& n) { n.slow("sequential", 40, {{"cache", "unknown"}}); },
+               "path:scratch warn storage_cached");
+  expect_first([](SimulatedNode& n) { n.slow("sequential", 1, {{"cache", "unknown"}}); }, "");
+}
+
 TEST(Causes, TwoFaultsGiveTwoFindings) {
   expect_first(
       [](SimulatedNode& n) {

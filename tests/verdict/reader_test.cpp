@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "analysis/case_info.hpp"
 #include "results/run_reader.hpp"
 #include "support/programs.hpp"
 #include "support/simulated_node.hpp"
@@ -20,7 +21,7 @@ std::map<std::string, std::string> figures_of(const std::string& rows) {
   const results::Runs loaded = load(R"({"benchmarks": [)" + rows + "]}");
   std::map<std::string, std::string> found;
   for (const results::Figure& figure : loaded.runs.at(0).figures()) {
-    found[figure.id()] = figure.ok() ? results::format_figure(figure.value(), figure.unit())
+    found[figure.id()] = figure.ok() ? analysis::format_figure({}, figure.value(), figure.unit())
                                      : "none: " + std::string(figure.reason());
   }
   return found;

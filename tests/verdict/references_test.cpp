@@ -104,10 +104,21 @@ TEST(History, TheNewestFigureIsJudgedAndTheOneBeforeIsQuoted) {
   };
   EXPECT_EQ(judged({later(well), sick}), "");
   EXPECT_EQ(history({well, later(sick)}),
-            "It is new: 19.0 T/s in the run of 2026-01-15T10:00:00Z.");
+            "It is new: 19.0 TFLOP/s in the run of 2026-01-15T10:00:00Z.");
   EXPECT_TRUE(history({sick, later(sick)}).starts_with("It was there before"));
   EXPECT_EQ(history({sick, sick}), "");
   EXPECT_EQ(judged({sick, later(SimulatedNode(well).share(0))}), "a gpu:1 fail unexplained");
+}
+
+TEST(History, AShortRunShowsALinkMendedAndARunWithoutCopiesDoesNot) {
+  SimulatedNode sick("a");
+  for (const char* way : {"h2d gpu:1", "d2h gpu:1", "duplex gpu:1", "peer_via_host gpu:1"})
+    sick.slow(way, 0.25, {{"pcie_width", 4}});
+  SimulatedNode quick = later(SimulatedNode("a"));
+  quick.drop("numa:remote").drop("memory:pageable").drop("duplex").drop("peer_via_host");
+  EXPECT_EQ(judged({sick, quick, SimulatedNode("b")}), "");
+  EXPECT_EQ(judged({sick, quick.drop("memcpy"), SimulatedNode("b")}),
+            "a gpu:1 fail pcie_link_degraded");
 }
 
 TEST(History, OnlyARunThatRepeatsThemMakesUpForMissingFigures) {

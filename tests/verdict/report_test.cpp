@@ -38,7 +38,7 @@ TEST(Text, RunsOfOneNodeStandSideBySide) {
   SimulatedNode again("a");
   again.slow("host/memory", 0.5).started = "2026-03-01T00:00:00Z";
   const std::string text = report::render(compared({again, SimulatedNode("a")}), "text");
-  EXPECT_TRUE(has(text, "140 GB/s    70.0 GB/s")) << text;
+  EXPECT_TRUE(has(text, "140 GB/s     70.0 GB/s")) << text;
 }
 
 TEST(Formats, NamesStayText) {

@@ -58,7 +58,7 @@ std::vector<Load> open_loads(const Examination& exam) {
     if (load.number("sm_mhz") > 0 && load.gpu.max_sm_mhz > 0) {
       load.clock = *load.number("sm_mhz") / *load.gpu.max_sm_mhz;
     }
-    // A slow link does not explain slow arithmetic, so its finding leaves these open.
+
     if (!reading.explained && reading.info->plain) loads.push_back(load);
   }
   return loads;
@@ -92,6 +92,10 @@ void gpu_power_brake(Examination& exam) {
 void gpu_thermal(Examination& exam) {
   for (const Load& load : open_loads(exam)) {
     if (!load.hot() || !load.lost(0.8)) continue;
+    // A card that draws all its power and keeps up with the others has lost nothing to heat.
+    if (!load.reading.loss && load.flag("power_cap") > load.flag("thermal") &&
+        load.at_power_limit())
+      continue;
     report(exam, load, "gpu_thermal", load.severity(),
            fmt::format("heat slowed the GPU in {} of samples",
                        percent(std::max(load.flag("thermal"), load.flag("hardware")))),
@@ -133,7 +137,13 @@ void gpu_clock_stuck(Examination& exam) {
     const double elsewhere = usual_number(exam.type, usual::sm_mhz, load.gpu.model).value_or(0);
     const bool matches_loss =
         load.reading.loss && *load.number("sm_mhz") < elsewhere * (1 + load.reading.ratio) / 2;
-    if (!matches_loss && *load.clock > 0.55) continue;
+    // Application clocks can be set this far below the highest, but they raise no flag.
+    const double lowest_setting =
+        load.flag("power_cap") >= often &&
+                load.number("watts") < 0.5 * load.gpu.power_limit_watts.value_or(0)
+            ? 0.8
+            : 0.55;
+    if (!matches_loss && *load.clock > lowest_setting) continue;
     report(exam, load, "gpu_clock_stuck", load.severity(),
            "the clock stayed low with neither heat nor power at a limit",
            "Have locked clocks reset (`nvidia-smi --reset-gpu-clocks`); if it stays, reset the GPU "

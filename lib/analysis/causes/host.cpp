@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "analysis/causes/rules.hpp"
 #include "analysis/usual_facts.hpp"
@@ -9,73 +11,51 @@
 namespace nodegauge::analysis::rules {
 namespace {
 
-bool is_scaling(const Reading& reading) { return reading.info->kind == Kind::scaling; }
-
-/// A step that scales badly because the host's stage does, and that stage.
-struct HostBound {
-  const Reading* step = nullptr;
-  const Reading* host = nullptr;
-  double efficiency = poor_scaling;
-};
-
-HostBound find_host_bound(const Examination& exam) {
-  HostBound worst;
-  for (const Reading& host : exam.readings) {
-    if (host.info->family != "scaling/host" || !host.info->plain || host.explained) continue;
-    const Reading* step = exam.find(fmt::format("scaling/step/gpus:{}", host.info->count), host);
-    if (step == nullptr) continue;
-    const double efficiency = scaling_efficiency(exam.readings, *step).value_or(1);
-    // A host stage that scales badly and still has plenty to spare is not the limit.
-    if (efficiency < worst.efficiency &&
-        scaling_efficiency(exam.readings, host).value_or(1) < 0.8 &&
-        host.figure.speed() < 2 * step->figure.speed()) {
-      worst = {step, &host, efficiency};
-    }
+/// Whether a job has cores that are nearer to a GPU than the farthest NUMA node, which is the one
+/// that the remote cases measure.
+bool has_nearer_cores(const Run& run, const Gpu& gpu) {
+  const auto home = std::ranges::find(run.node.numa, gpu.numa, &NumaNode::id);
+  if (home == run.node.numa.end() || home->distances.size() != run.node.numa.size()) return false;
+  int nearest = std::numeric_limits<int>::max();
+  int farthest = 0;
+  for (std::size_t i = 0; i < home->distances.size(); ++i) {
+    if (!run.numa_cpus[i].empty()) farthest = std::max(farthest, home->distances[i]);
+    if (run.job_cpus_on_numa[i] > 0) nearest = std::min(nearest, home->distances[i]);
   }
-  return worst;
+  return nearest < farthest && run.job_cpus_on_numa[home - run.node.numa.begin()] == 0;
 }
 
-std::string describe(const HostBound& bound) {
-  return fmt::format(
-      "{} GPUs made {:.1f} times the steps of one, {}, and the host's stage alone {}",
-      bound.step->info->count, bound.efficiency * bound.step->info->count, shown(*bound.step),
-      shown(*bound.host));
+/// A NUMA node's memory in bytes, and what its siblings or peers have.
+std::pair<double, double> memory_of(const Examination& exam, const Reading& reading) {
+  double own = 0;
+  std::vector<double> sizes;
+  for (const NumaNode& numa : reading.run().node.numa) {
+    sizes.push_back(static_cast<double>(numa.memory_bytes.value_or(0)));
+    if (numa.id.value == reading.info->numa) own = sizes.back();
+  }
+  if (sizes.empty()) return {};
+  const auto in_type =
+      usual_number(exam.type, usual::numa_memory, std::to_string(*reading.info->numa));
+  return {own, std::max(in_type.value_or(0), upper_median(sizes))};
 }
 
-/// The physical cores that a job could keep busy, or 0 where unknown.
-double usable_cores(const Run& run) {
-  return std::min<double>(usable_cpus(run), run.node.job.cores.value_or(run.job_cpu_count));
+bool lacks_memory(const Examination& exam, const Reading& reading) {
+  const auto [own, usual] = memory_of(exam, reading);
+  return own > 0 && own < 0.96 * usual;
 }
 
-bool has_part_of_node(const Run& run) {
-  return usable_cpus(run) > 0 && usable_cpus(run) < run.node_cpu_count;
-}
-
-/// A pipeline that starves its GPU with all of a small job's cores, and grew with each of them.
-void too_few_cores_to_feed(Examination& exam) {
-  constexpr int customary_cores = 4;
-  for (const Reading& most : exam.readings) {
-    const CaseInfo& info = *most.info;
-    if (info.kind != Kind::feed || !info.plain || most.explained) continue;
-    const double busy = most.figure.number("gpu_busy").value_or(1);
-    if (!has_part_of_node(most.run()) || info.count < usable_cores(most.run()) || busy >= 0.7)
-      continue;
-    const Reading* one = exam.find(id_with(info, "cores", "1"), most);
-    if (one == nullptr || one == &most ||
-        most.figure.speed() < 0.8 * info.count * one->figure.speed()) {
-      continue;
+/// With memory missing, a smaller loss against a sibling counts, however many peers share it.
+void weigh_smaller_numa_nodes(Examination& exam) {
+  for (Reading& small : exam.readings) {
+    if (small.info->kind != Kind::host_memory || !small.info->numa || small.loss) continue;
+    for (const Reading& other : exam.readings) {
+      if (other.series->pool != small.series->pool) continue;
+      const double ratio = small.figure.speed() / other.figure.speed();
+      if (ratio > 0.9 || !lacks_memory(exam, small) || lacks_memory(exam, other)) continue;
+      small.reference = Reference::siblings;
+      small.ratio = ratio;
+      small.loss = ratio < 0.8 ? Severity::fail : Severity::warn;
     }
-    exam.report(
-        {.cause = "too_few_cores",
-         .severity = info.count < customary_cores ? Severity::warn : Severity::info,
-         .lead = &most,
-         .ratio = busy,
-         .evidence = fmt::format("all {} cores of the job kept the GPU busy {} of the time, "
-                                 "and the rate, {}, was still growing with each core.",
-                                 info.count, percent(busy), shown(most)),
-         .action = "Ask for more cores per GPU; `nodegauge advise` says how many."},
-        [](const Reading& r) { return r.info->kind == Kind::feed; });
-    return;
   }
 }
 
@@ -103,8 +83,8 @@ void cpu_quota(Examination& exam) {
   const Reading* lead = nullptr;
   double least = 1;
   for (const Reading& reading : exam.readings) {
-    if (reading.info->kind != Kind::host_cores || reading.figure.number("throttled") < 0.1)
-      continue;
+    if (reading.info->kind != Kind::host_cores) continue;
+    if (reading.figure.number("throttled").value_or(0) < 0.1) continue;
     const Reading* one = exam.find(id_with(*reading.info, "workers", "1"), reading);
     const double per_worker =
         one ? reading.figure.speed() / reading.info->count / one->figure.speed() : 1;
@@ -171,7 +151,8 @@ void numa_misplaced(Examination& exam) {
       if (remote.gpu != gpu || !info.fills_link() || info.place != "remote" || remote.explained)
         continue;
       const Reading* local = exam.find(id_with(info, "numa", "local"), remote);
-      far = is_far_from(remote.run(), *gpu) || remote.figure.number("cpus_local") == 0;
+      far = (is_far_from(remote.run(), *gpu) || remote.figure.number("cpus_local") == 0) &&
+            !has_nearer_cores(remote.run(), *gpu);
       // Pages that could not be bound lie wherever they were first touched.
       const bool strayed = local != nullptr && local->open() &&
                            local->figure.text("placement") != "verified" &&
@@ -208,6 +189,7 @@ void numa_misplaced(Examination& exam) {
 }
 
 void host_memory_slow(Examination& exam) {
+  weigh_smaller_numa_nodes(exam);
   // If the cores are slow as well, the memory is not shown to be at fault.
   const Reading* cores =
       exam.worst([](const Reading& r) { return r.info->kind == Kind::host_cores; });
@@ -223,16 +205,8 @@ void host_memory_slow(Examination& exam) {
         all > 1 && all == count([&](const Reading& r) { return r.open() && slow_memory(r); });
 
     std::string evidence = describe_loss(*lead) + (everywhere ? ", with every NUMA node slow" : "");
-    std::vector<double> sizes;
-    double own = 0;
-    for (const NumaNode& numa : lead->run().node.numa) {
-      sizes.push_back(static_cast<double>(numa.memory_bytes.value_or(0)));
-      if (numa.id.value == id) own = sizes.back();
-    }
-    const double size =
-        std::max(usual_number(exam.type, usual::numa_memory, std::to_string(id)).value_or(0),
-                 sizes.empty() ? 0 : upper_median(sizes));
-    if (own > 0 && own < 0.96 * size) {
+    if (lacks_memory(exam, *lead)) {
+      const auto [own, size] = memory_of(exam, *lead);
       evidence +=
           fmt::format(", and it has {:.0f} GiB where {:.0f} is usual", own / gib, size / gib);
     }
@@ -253,33 +227,6 @@ void host_memory_slow(Examination& exam) {
                   return uses_it && r.ratio > 0.8 * lead->ratio;
                 });
   }
-}
-
-void too_few_cores(Examination& exam) {
-  const HostBound bound = find_host_bound(exam);
-  const double cores = bound.step != nullptr ? usable_cores(bound.step->run()) : 0;
-  const bool too_few =
-      cores > 0 && (cores < bound.step->info->count ||
-                    (has_part_of_node(bound.step->run()) && cores < 2 * bound.step->info->count));
-  if (!too_few) return too_few_cores_to_feed(exam);
-  exam.report({.cause = "too_few_cores",
-               .lead = bound.step,
-               .ratio = bound.efficiency,
-               .evidence = fmt::format("the job has {:.3g} cores: {}.", cores, describe(bound)),
-               .action = "Ask for more cores per GPU; `nodegauge advise` says how many."},
-              [](const Reading& r) { return is_scaling(r) || r.info->kind == Kind::feed; });
-}
-
-void host_bound_scaling(Examination& exam) {
-  const HostBound bound = find_host_bound(exam);
-  if (bound.step == nullptr) return;
-  exam.report({.cause = "host_bound_scaling",
-               .lead = bound.step,
-               .ratio = bound.efficiency,
-               .evidence = describe(bound) + ".",
-               .action = "More GPUs will not help here: move preparation to the GPUs, make it "
-                         "lighter, or use nodes with more cores and memory bandwidth per GPU."},
-              is_scaling);
 }
 
 }  // namespace nodegauge::analysis::rules

@@ -3,28 +3,12 @@
 #include <algorithm>
 
 #include "analysis/causes/rules.hpp"
+#include "analysis/conditions.hpp"
 #include "analysis/usual_facts.hpp"
 #include "base/text.hpp"
 
 namespace nodegauge::analysis::rules {
 namespace {
-
-/// The share of the CPUs or of a link from which others' use of it counts.
-constexpr double crowded = 0.2;
-
-double foreign_link(const Reading& reading) {
-  return reading.figure.number("foreign_link").value_or(0);
-}
-
-/// Busy CPUs do not slow what runs inside a GPU or between two.
-double foreign_cpu(const Reading& reading) {
-  const bool exposed = needs_cpu(reading) || reading.info->fills_link();
-  return exposed ? reading.figure.number("foreign_cpu").value_or(0) : 0;
-}
-
-bool is_crowded(const Reading& reading) {
-  return std::max(foreign_link(reading), foreign_cpu(reading)) >= crowded;
-}
 
 /// A noisy figure alone does not fail a node, unless it is of a physical node's own disk.
 Severity severity_of(const Reading& lead) {
@@ -65,23 +49,25 @@ bool is_limited_by_a_stage(const Examination& exam, const Reading& step) {
 }  // namespace
 
 void node_contended(Examination& exam) {
+  const auto is_crowded = [](const Reading& r) { return crowd_of(r.figure, *r.info).counts(); };
   const Reading* lead = exam.worst(is_crowded);
   if (lead == nullptr) return;
   std::vector<std::string> used;
-  if (foreign_link(*lead) >= crowded) used.push_back(percent(foreign_link(*lead)) + " of the link");
-  if (foreign_cpu(*lead) >= crowded) used.push_back(percent(foreign_cpu(*lead)) + " of the CPUs");
+  const Crowd crowd = crowd_of(lead->figure, *lead->info);
+  if (crowd.link > 0) used.push_back(percent(crowd.link) + " of the link");
+  if (crowd.cpus > 0) used.push_back(percent(crowd.cpus) + " of the CPUs");
   // Short cases record nothing about others, and are taken to have met the same crowd.
-  exam.report({.cause = "node_contended",
-               .lead = lead,
-               .evidence = fmt::format("others were using {}: {}.", join(used, " and "),
-                                       describe_loss(*lead)),
-               .action = "Run it again with the node to yourself (Slurm: --exclusive) before "
-                         "blaming the hardware."},
-              [&](const Reading& r) {
-                return is_crowded(r) || (foreign_cpu(*lead) >= crowded && needs_cpu(r) &&
-                                         r.info->tolerance.quorum > 0 && r.info->path.empty() &&
-                                         !r.figure.number("foreign_cpu"));
-              });
+  exam.report(
+      {.cause = "node_contended",
+       .lead = lead,
+       .evidence =
+           fmt::format("others were using {}: {}.", join(used, " and "), describe_loss(*lead)),
+       .action = "Run it again with the node to yourself (Slurm: --exclusive) before "
+                 "blaming the hardware."},
+      [&](const Reading& r) {
+        return is_crowded(r) || (crowd.cpus > 0 && needs_cpu(r) && r.info->tolerance.quorum > 0 &&
+                                 r.info->path.empty() && !r.figure.number("foreign_cpu"));
+      });
 }
 
 void unexplained_on_a_gpu(Examination& exam) {

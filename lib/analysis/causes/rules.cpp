@@ -33,8 +33,9 @@ void merge_across_gpus(Examination& exam) {
     if (cause == "unexplained" && *alike.front().ratio < like_loss * *alike.back().ratio) continue;
 
     Finding merged = alike.front();
-    merged.evidence =
-        fmt::format("On all {} GPUs; on {}, {}", alike.size(), merged.component, merged.evidence);
+    merged.evidence = fmt::format("{} GPUs show it; on {}, {}",
+                                  alike.size() == 2 ? "both" : fmt::format("all {}", alike.size()),
+                                  merged.component, merged.evidence);
     merged.component = "node";
     merged.pci.clear();
     merged.uuid.clear();

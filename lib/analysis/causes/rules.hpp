@@ -9,10 +9,12 @@ namespace nodegauge::analysis::rules {
 /// Applies every rule, those with the hardest evidence first.
 void apply_all(Examination& exam);
 
-// links.cpp
+// pcie.cpp
 void pcie_link_degraded(Examination& exam);
 void pcie_slot_limited(Examination& exam);
 void pcie_shared_uplink(Examination& exam);
+
+// peers.cpp
 void nvlink_down(Examination& exam);
 void peer_path_slow(Examination& exam);
 
@@ -34,6 +36,8 @@ void cpu_quota(Examination& exam);
 void cpu_frequency(Examination& exam);
 void numa_misplaced(Examination& exam);
 void host_memory_slow(Examination& exam);
+
+// scaling.cpp
 void too_few_cores(Examination& exam);
 void host_bound_scaling(Examination& exam);
 

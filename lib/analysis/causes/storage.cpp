@@ -107,9 +107,10 @@ void storage_cached(Examination& exam) {
     Diagnosis diagnosis{
         .cause = "storage_cached",
         .component = "path:" + label,
-        .evidence = fmt::format(
-            "{} gave {} from this node's memory, which says nothing about the storage.",
-            case_title(first.id()), results::format_figure(first.value(), first.unit())),
+        .evidence =
+            fmt::format("{} gave {} from this node's memory, which says nothing about the storage.",
+                        case_title(first.id()),
+                        format_figure(describe_case(first.id()), first.value(), first.unit())),
         .action =
             "Do not quote this figure. Measure a path that is not held in memory, or data "
             "that this node has not read yet."};
@@ -132,11 +133,13 @@ void storage_slow_link(Examination& exam) {
     if (read.figure.text("cache") == "warm" || read.figure.text("transport") == "local") continue;
     const Detour detour = detour_of(exam, read);
     double expected = speed_over_better_route(exam, read, detour);
+    // Where the faster way is known to be little faster, the link must be quite full.
+    const double full = expected > 0 ? 0.9 : 0.7;
     if (read.figure.speed() >= 0.7 * expected) expected = 0;
     const double filled =
         bulk && detour.used_bits > 0 ? 8 * read.figure.speed() / detour.used_bits : 0;
     // More than the link can carry did not come over it.
-    if (filled > 1.2 || (expected == 0 && !(detour.infiniband_down && filled >= 0.7))) continue;
+    if (filled > 1.2 || (expected == 0 && !(detour.infiniband_down && filled >= full))) continue;
     const double weight = (bulk ? 2 : 0) + (expected > 0 ? 1 - read.figure.speed() / expected : 0);
     const Proof proof{&read, detour, expected, weight};
     Proof& known = by_path.try_emplace(read.info->path, proof).first->second;
