@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstdio>
 
 #include "base/errors.hpp"
 #include "base/random.hpp"
@@ -18,6 +19,16 @@ std::filesystem::path draft_beside(const std::filesystem::path& target) {
 
 FileDescriptor create(const std::filesystem::path& path) {
   return FileDescriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+}
+
+/// Standard output or error, if that is the file.
+std::FILE* own_output(const struct stat& file) {
+  for (std::FILE* stream : {stdout, stderr}) {
+    struct stat own{};
+    if (fstat(fileno(stream), &own) == 0 && own.st_dev == file.st_dev && own.st_ino == file.st_ino)
+      return stream;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -60,10 +71,19 @@ bool write_all(int descriptor, std::string_view bytes) {
   return true;
 }
 
+bool is_stream(const std::filesystem::path& path) {
+  struct stat file{};
+  return stat(path.c_str(), &file) == 0 && (!S_ISREG(file.st_mode) || own_output(file) != nullptr);
+}
+
 void replace_file(const std::filesystem::path& path, std::string_view content) {
   const std::string what = "cannot write " + path.string();
   struct stat old{};
   const bool exists = stat(path.c_str(), &old) == 0;
+  if (std::FILE* stream = exists ? own_output(old) : nullptr) {
+    if (std::fflush(stream) != 0 || !write_all(fileno(stream), content)) throw system_failure(what);
+    return;
+  }
   if (exists && !S_ISREG(old.st_mode)) {
     const FileDescriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
     if (!file || !write_all(file.get(), content)) throw system_failure(what);
@@ -93,7 +113,7 @@ void require_writable(const std::filesystem::path& path) {
   const bool exists = stat(path.c_str(), &old) == 0;
   if (exists && S_ISDIR(old.st_mode)) refuse(EISDIR);
   if (exists ? access(path.c_str(), W_OK) != 0 : errno != ENOENT) refuse(errno);
-  if (exists && !S_ISREG(old.st_mode)) return;
+  if (is_stream(path)) return;
 
   // Only a real write shows a full disk or a quota.
   const auto draft = draft_beside(exists ? std::filesystem::canonical(path) : path);

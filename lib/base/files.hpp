@@ -37,8 +37,12 @@ std::optional<std::string> read_file(const std::filesystem::path& path);
 /// Writes all of `bytes`, or returns false with errno set.
 bool write_all(int descriptor, std::string_view bytes);
 
+/// Whether `path` is a pipe, a device, or where this process's own output goes. Writing to one adds
+/// to it, so it should get a document once only.
+bool is_stream(const std::filesystem::path& path);
+
 /// Gives `path` new content by a rename, so that a reader or a crash finds the old or the new and
-/// never a part. A link is followed, and a device or pipe is written in place. Throws `Error`.
+/// never a part. A link is followed, and a stream is written in place. Throws `Error`.
 void replace_file(const std::filesystem::path& path, std::string_view content);
 
 /// Throws `UsageError` if `replace_file` would be refused. Leaves `path` as it is.

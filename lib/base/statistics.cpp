@@ -30,4 +30,19 @@ double robust_deviation(std::vector<double> values) {
   return normal_scale * median(std::move(values));
 }
 
+FittedLine fit_relative(std::span<const double> x, std::span<const double> y) {
+  const auto weighted_sum = [&](auto term) {
+    double sum = 0;
+    for (std::size_t i = 0; i < x.size(); ++i) sum += term(i) / (y[i] * y[i]);
+    return sum;
+  };
+  const double weight = weighted_sum([](std::size_t) { return 1.0; });
+  const double mid_x = weighted_sum([&](std::size_t i) { return x[i]; }) / weight;
+  const double mid_y = weighted_sum([&](std::size_t i) { return y[i]; }) / weight;
+  const double slope =
+      weighted_sum([&](std::size_t i) { return (x[i] - mid_x) * (y[i] - mid_y); }) /
+      weighted_sum([&](std::size_t i) { return (x[i] - mid_x) * (x[i] - mid_x); });
+  return {mid_y - slope * mid_x, slope};
+}
+
 }  // namespace nodegauge

@@ -17,4 +17,13 @@ double mean(std::span<const double> values);
 /// The median absolute deviation, scaled to estimate a normal distribution's standard deviation.
 double robust_deviation(std::vector<double> values);
 
+struct FittedLine {
+  double intercept = 0;
+  double slope = 0;
+};
+
+/// The line with the least squared relative error, so that small and large `y` count alike. Needs
+/// two different `x`, and positive `y`.
+FittedLine fit_relative(std::span<const double> x, std::span<const double> y);
+
 }  // namespace nodegauge

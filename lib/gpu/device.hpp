@@ -94,8 +94,8 @@ class Stream {
 
   virtual bool idle() const = 0;
   /// Waits for all queued work, spinning at first and yielding the CPU later. After `stall_limit`
-  /// it throws `Error` "gpu_hung", and from then on nothing of the device is freed, since that
-  /// would block for ever.
+  /// it throws `Error` "gpu_hung", and from then on this process frees nothing of any GPU, since
+  /// that would block for ever.
   virtual void finish() = 0;
 
   /// The CUstream, for NCCL.
@@ -107,6 +107,8 @@ class Stream {
 
 /// How long queued work may take before it counts as hung: 10 s, or NODEGAUGE_STALL_SECONDS.
 Seconds stall_limit();
+/// Whether that has happened in this process.
+bool work_has_hung();
 
 /// While it lives, one GPU may use another's memory directly.
 class PeerAccess {

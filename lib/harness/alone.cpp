@@ -84,7 +84,7 @@ int run_alone(const Suites& suites, const suites::Options& options, const Benchm
 
     const auto ids = select(book, suites, result.node, options, flags.filter, false);
     // A stream gets the file only once, at the end.
-    const bool as_it_goes = to_file && !std::filesystem::is_other(flags.out);
+    const bool as_it_goes = to_file && !is_stream(flags.out);
     const std::size_t selected = run_engine(flags, book, ids, [&](const results::Result& part) {
       result.merge(part);
       try {

@@ -14,7 +14,7 @@ int run_supervised(const Suites& suites, const suites::Options& options, Benchma
   const auto assignment = results::parse_assignment(read_all(STDIN_FILENO).value_or(""));
   if (assignment.clean_up) {
     for (const suites::Suite* suite : suites) {
-      if (suite->clean_up != nullptr) suite->clean_up(assignment.node);
+      if (suite->clean_up != nullptr) suite->clean_up(assignment.node, options);
     }
     return 0;
   }

@@ -36,25 +36,32 @@ Measurement ended_by(const Error& error) {
   return {.status = error.status(), .error = error.code(), .reason = error.what()};
 }
 
-std::vector<Measurement> attempt_all(std::size_t count,
-                                     const std::function<std::vector<Measurement>()>& body) {
-  Measurement failure;
+bool survives(Measurement& result, const std::function<void()>& step) {
   try {
-    const node::ForeignCpu foreign;
-    std::vector<Measurement> results = body();
-    const auto share = foreign.share();
-    for (Measurement& result : results) finish(result, share);
-    return results;
+    if (result.ok()) step();
   } catch (const UsageError&) {
     throw;
   } catch (const Error& error) {
-    failure = ended_by(error);
+    result = ended_by(error);
   } catch (const std::bad_alloc&) {
-    failure = ended_by(Error("allocation_refused", "the process ran out of memory"));
+    result = ended_by(Error("allocation_refused", "the process ran out of memory"));
   } catch (const std::exception& error) {
-    failure = ended_by(Error("system", error.what()));
+    result = ended_by(Error("system", error.what()));
   }
-  return {count, failure};
+  return result.ok();
+}
+
+std::vector<Measurement> attempt_all(std::size_t count,
+                                     const std::function<std::vector<Measurement>()>& body) {
+  Measurement whole;
+  std::vector<Measurement> results;
+  const auto measure = [&] {
+    const node::ForeignCpu foreign;
+    results = body();
+    const auto share = foreign.share();
+    for (Measurement& result : results) finish(result, share);
+  };
+  return survives(whole, measure) ? results : std::vector(count, whole);
 }
 
 Measurement attempt(const std::function<Measurement()>& body) {

@@ -20,6 +20,10 @@ Measurement attempt(const std::function<Measurement()>& body);
 std::vector<Measurement> attempt_all(std::size_t count,
                                      const std::function<std::vector<Measurement>()>& body);
 
+/// For one GPU's part in a shared measurement. Runs `step` unless `result` has ended already, and
+/// ends it on what `step` throws. Returns whether it goes on.
+bool survives(Measurement& result, const std::function<void()>& step);
+
 /// Throws `Error` "data_mismatch" unless `mismatches` is 0. `what` names the data: "copied".
 void require_intact(std::uint64_t mismatches, std::uint64_t words, std::string_view what);
 

@@ -37,6 +37,12 @@ void add_identity(Gpu& facts, const gpu::Identity& identity) {
 
 }  // namespace
 
+Error gpu_busy(GpuIndex index) {
+  return unavailable(
+      "gpu_busy", fmt::format("another process is computing on gpu:{}; --force measures it anyway",
+                              index.value));
+}
+
 Bench::Bench(SessionOptions options) : options_(options) {}
 Bench::~Bench() = default;
 
@@ -120,19 +126,19 @@ const gpu::Identity& Bench::identity(GpuIndex index) { return visible(index).ide
 
 const gpu::Monitor& Bench::monitor(GpuIndex index) { return *visible(index).monitor; }
 
-void Bench::require_idle(GpuIndex index, int own_workers) {
+bool Bench::is_idle(GpuIndex index, int own_workers) {
   const Visible& gpu = visible(index);
-  if (options_.force) return;
+  if (options_.force) return true;
   begin_slow_step(fmt::format("asking NVML who uses gpu:{}", index.value));
-  if (other_processes(gpu.identity, *gpu.monitor) > own_workers) {
-    throw unavailable(
-        "gpu_busy",
-        fmt::format("another process is computing on gpu:{}; --force measures it anyway",
-                    index.value));
-  }
+  return other_processes(gpu.identity, *gpu.monitor) <= own_workers;
+}
+
+void Bench::require_idle(GpuIndex index, int own_workers) {
+  if (!is_idle(index, own_workers)) throw gpu_busy(index);
 }
 
 std::shared_ptr<gpu::Device> Bench::open(GpuIndex index) {
+  dismiss_workers();
   require_idle(index);
   if (!open_.contains(index)) {
     begin_slow_step(fmt::format("making a context on gpu:{}", index.value));

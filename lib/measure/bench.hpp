@@ -16,6 +16,9 @@
 
 namespace nodegauge::measure {
 
+/// Why a GPU on which another process computes is skipped.
+Error gpu_busy(GpuIndex index);
+
 /// What a `Session` holds. Everything is set up on first use.
 class Bench {
  public:
@@ -29,14 +32,17 @@ class Bench {
   const Node& host();
   /// The node with the GPUs that this job may use, or with the reason why there are none.
   const Node& node();
+  bool has_opened_driver() const { return node_.has_value(); }
 
   /// These throw the reason when the job cannot use that GPU.
   const Gpu& facts(GpuIndex index);
   const gpu::Identity& identity(GpuIndex index);
   const gpu::Monitor& monitor(GpuIndex index);
 
-  /// Throws `Error` "gpu_busy" if a process that is not ours is computing on the GPU, unless the
-  /// session forces it. `own_workers` is how many of our other processes have a context there.
+  /// False if a process that is not ours is computing on the GPU, unless the session forces it.
+  /// `own_workers` is how many of our other processes have a context there.
+  bool is_idle(GpuIndex index, int own_workers = 0);
+  /// Throws `gpu_busy(index)` unless it is.
   void require_idle(GpuIndex index, int own_workers = 0);
 
   /// The GPU's context, after `require_idle`. It stays open for later cases.
@@ -54,6 +60,12 @@ class Bench {
   T& keep(GpuIndex index) {
     return slot<T>(open_.at(index).kept);
   }
+  /// The same, for workers with contexts of their own. They go when `open` is next called.
+  template <class T>
+  T& keep_workers() {
+    return slot<T>(workers_);
+  }
+  void dismiss_workers() { workers_.clear(); }
   template <class T>
   void discard() {
     kept_.erase(typeid(T));
@@ -86,6 +98,7 @@ class Bench {
   std::optional<Node> node_;
   std::map<GpuIndex, Visible> visible_;
   std::map<GpuIndex, Open> open_;
+  Slots workers_;
   Slots kept_;
 };
 

@@ -62,6 +62,11 @@ std::optional<NumaId> remote_memory(const Node& node, std::optional<NumaId> numa
   return nodes.back()->id;
 }
 
+std::optional<NumaId> usable_local_memory(const Node& node, std::optional<NumaId> numa) {
+  const auto local = local_memory(node, numa);
+  return local && job_may_use(node, *local) ? local : std::nullopt;
+}
+
 bool job_may_use(const Node& node, NumaId numa) {
   return std::ranges::find(node.job.numa, numa) != node.job.numa.end();
 }

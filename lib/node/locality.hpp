@@ -22,6 +22,9 @@ std::optional<NumaId> local_memory(const Node& node, std::optional<NumaId> numa)
 /// is preferred among equals.
 std::optional<NumaId> remote_memory(const Node& node, std::optional<NumaId> numa);
 
+/// `local_memory`, if the job may use it.
+std::optional<NumaId> usable_local_memory(const Node& node, std::optional<NumaId> numa);
+
 bool job_may_use(const Node& node, NumaId numa);
 
 }  // namespace nodegauge::node

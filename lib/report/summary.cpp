@@ -7,67 +7,52 @@
 #include <vector>
 
 #include "base/case_id.hpp"
-#include "base/errors.hpp"
-#include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "report/node_text.hpp"
+#include "results/figures.hpp"
 
 namespace nodegauge::report {
 namespace {
 
-/// A case that gave a figure.
-struct Shown {
-  std::string id;
-  double value = 0;  ///< A rate, or else seconds.
-  Facts evidence;
+using results::Figure;
 
-  int number(std::string_view key) const {
-    return parse_number<int>(id_part(id, key).value_or("")).value_or(0);
-  }
-};
+int number_in(const Figure& figure, std::string_view key) {
+  return parse_number<int>(id_part(figure.id(), key).value_or("")).value_or(0);
+}
 
+/// The cases of one run that gave a figure.
 class Figures {
  public:
-  explicit Figures(const results::Result& result) {
-    std::map<std::string, std::vector<double>> values;
-    for (const Facts& row : result.rows) {
-      if (row["run_type"].text() != "iteration") continue;
-      // The suites' programs give their times in microseconds.
-      const double seconds = row["real_time"].number().value_or(0) * 1e-6;
-      values[case_id_of(row["run_name"].text().value_or(""))].push_back(
-          row["bytes_per_second"].number().value_or(
-              row["items_per_second"].number().value_or(seconds)));
-    }
-    for (const results::CaseRecord& entry : result.cases) {
-      const auto found = values.find(entry.id);
-      if (found != values.end()) all_.push_back({entry.id, median(found->second), entry.evidence});
-    }
+  explicit Figures(const results::Result& result)
+      : runs_(results::runs_from(result)), all_(runs_.runs.at(0).figures()) {
+    std::erase_if(all_, [](const Figure& figure) { return !figure.ok(); });
   }
 
-  const Shown* find(const std::string& id) const {
-    const auto found = std::ranges::find(all_, id, &Shown::id);
+  const Figure* find(const std::string& id) const {
+    const auto found = std::ranges::find(all_, id, &Figure::id);
     return found == all_.end() ? nullptr : &*found;
   }
 
   /// The cases that are `prefix` and a number, without variants, by that number.
-  std::map<int, const Shown*> series(const std::string& prefix) const {
-    std::map<int, const Shown*> found;
-    for (const Shown& shown : all_) {
-      if (!shown.id.starts_with(prefix)) continue;
-      if (const auto n = parse_number<int>(shown.id.substr(prefix.size()))) found[*n] = &shown;
+  std::map<int, const Figure*> series(const std::string& prefix) const {
+    std::map<int, const Figure*> found;
+    for (const Figure& figure : all_) {
+      if (!figure.id().starts_with(prefix)) continue;
+      if (const auto n = parse_number<int>(figure.id().substr(prefix.size()))) found[*n] = &figure;
     }
     return found;
   }
 
-  const std::vector<Shown>& all() const { return all_; }
+  const std::vector<Figure>& all() const { return all_; }
 
  private:
-  std::vector<Shown> all_;
+  results::Runs runs_;
+  std::vector<Figure> all_;
 };
 
-std::string rate(const Shown* shown, std::string_view unit = "B/s") {
-  return shown != nullptr ? format_si(shown->value, unit) : "";
+std::string rate(const Figure* figure, std::string_view unit = "B/s") {
+  return figure != nullptr ? format_si(figure->value(), unit) : "";
 }
 
 /// Columns in which every cell is empty are left out.
@@ -90,14 +75,13 @@ std::string table(const std::vector<std::vector<std::string>>& rows) {
 }
 
 /// A rate in GB/s, with its share of the line rate of the link as it was under load.
-std::string copy_cell(const Shown* copy, const Gpu& gpu) {
+std::string copy_cell(const Figure* copy, const Gpu& gpu) {
   if (copy == nullptr) return "";
-  std::string cell = fmt::format("{:.3g}", copy->value / 1e9);
-  const auto ceiling =
-      pcie_line_rate(static_cast<int>(copy->evidence["pcie_gen"].integer().value_or(0)),
-                     static_cast<int>(copy->evidence["pcie_width"].integer().value_or(0)));
+  std::string cell = fmt::format("{:.3g}", copy->value() / 1e9);
+  const auto ceiling = pcie_line_rate(static_cast<int>(copy->number("pcie_gen").value_or(0)),
+                                      static_cast<int>(copy->number("pcie_width").value_or(0)));
   if (ceiling && gpu.host_link != "nvlink")
-    cell += fmt::format(" {:.0f}%", 100 * copy->value / *ceiling);
+    cell += fmt::format(" {:.0f}%", 100 * copy->value() / *ceiling);
   return cell;
 }
 
@@ -107,14 +91,14 @@ std::vector<std::string> gpu_row(const Figures& figures, const Gpu& gpu) {
     return figures.find(fmt::format("memcpy/{}/gpu:{}/memory:{}/numa:{}/bytes:{}", direction, index,
                                     memory, numa, 64 * mib));
   };
-  const Shown* in = copy("h2d", "pinned", "local");
+  const Figure* in = copy("h2d", "pinned", "local");
   std::string link;
-  if (in != nullptr && in->evidence["pcie_gen"].known()) {
-    link = fmt::format("{} x{}", in->evidence["pcie_gen"].integer().value_or(0),
-                       in->evidence["pcie_width"].integer().value_or(0));
+  if (in != nullptr && in->number("pcie_gen")) {
+    link = fmt::format("{} x{}", in->number("pcie_gen").value_or(0),
+                       in->number("pcie_width").value_or(0));
   }
-  const Shown* load = figures.find(fmt::format("compute/sustained/gpu:{}", index));
-  const auto mhz = load != nullptr ? load->evidence["sm_mhz"].number() : std::nullopt;
+  const Figure* load = figures.find(fmt::format("compute/sustained/gpu:{}", index));
+  const auto mhz = load != nullptr ? load->number("sm_mhz") : std::nullopt;
   const auto gaps = figures.series(fmt::format("wake/idle/gpu:{}/idle_ms:", index));
   return {fmt::format("gpu:{}", index),
           link,
@@ -122,9 +106,9 @@ std::vector<std::string> gpu_row(const Figures& figures, const Gpu& gpu) {
           copy_cell(copy("d2h", "pinned", "local"), gpu),
           copy_cell(copy("h2d", "pageable", "local"), gpu),
           copy_cell(copy("h2d", "pinned", "remote"), gpu),
-          load != nullptr ? fmt::format("{:.3g}", load->value / 1e12) : "",
+          load != nullptr ? fmt::format("{:.3g}", load->value() / 1e12) : "",
           mhz ? fmt::format("{:.0f}", *mhz) : "",
-          gaps.empty() ? "" : format_seconds(gaps.rbegin()->second->value)};
+          gaps.empty() ? "" : format_seconds(gaps.rbegin()->second->value())};
 }
 
 std::string gpu_table(const Figures& figures, const Node& node) {
@@ -151,14 +135,14 @@ std::string scaling_line(const Figures& figures) {
   const auto& [count, step] = *steps.rbegin();
   std::vector<std::string> parts{
       fmt::format("{} on {} GPU{}", rate(step, " steps/s"), count, count == 1 ? "" : "s")};
-  const auto efficiency = step->evidence["efficiency"].number();
+  const auto efficiency = step->number("efficiency");
   if (count > 1 && efficiency) parts.push_back(fmt::format("{:.0f}% of ideal", 100 * *efficiency));
 
   // The stage whose curve is flattest is the bottleneck, if any is flat.
   std::pair<double, std::string> flattest{0.85, ""};
   for (const char* stage : {"host", "transfer", "compute"}) {
-    const Shown* alone = figures.find(fmt::format("scaling/{}/gpus:{}", stage, count));
-    const auto share = alone != nullptr ? alone->evidence["efficiency"].number() : std::nullopt;
+    const Figure* alone = figures.find(fmt::format("scaling/{}/gpus:{}", stage, count));
+    const auto share = alone != nullptr ? alone->number("efficiency") : std::nullopt;
     if (share && *share < flattest.first) flattest = {*share, stage};
   }
   if (!flattest.second.empty()) {
@@ -171,12 +155,12 @@ std::string scaling_line(const Figures& figures) {
 std::string wake_line(const Figures& figures) {
   int longest = 0;
   std::map<bool, int> found;
-  for (const Shown& shown : figures.all()) {
-    if (family_of(shown.id) != "wake/idle" || id_part(shown.id, "keep_warm")) continue;
-    if (shown.number("idle_ms") > longest) found.clear();
-    longest = std::max(longest, shown.number("idle_ms"));
-    const auto down = shown.evidence["stepped_down"].flag();
-    if (down && shown.number("idle_ms") == longest) ++found[*down];
+  for (const Figure& figure : figures.all()) {
+    if (family_of(figure.id()) != "wake/idle" || id_part(figure.id(), "keep_warm")) continue;
+    if (number_in(figure, "idle_ms") > longest) found.clear();
+    longest = std::max(longest, number_in(figure, "idle_ms"));
+    const auto down = figure.number("stepped_down");
+    if (down && number_in(figure, "idle_ms") == longest) ++found[*down != 0];
   }
   if (longest == 0 || found.empty()) return "";
   return line("Idle", {found[true] == 0
@@ -190,7 +174,7 @@ std::string host_line(const Figures& figures) {
   const auto memory = figures.series("host/memory/numa:");
   if (!memory.empty()) {
     const auto [low, high] =
-        std::ranges::minmax_element(memory, {}, [](auto& e) { return e.second->value; });
+        std::ranges::minmax_element(memory, {}, [](auto& e) { return e.second->value(); });
     parts.push_back(memory.size() == 1 ? "memory " + rate(low->second)
                                        : fmt::format("memory {} to {} a NUMA node",
                                                      rate(low->second), rate(high->second)));
@@ -198,8 +182,8 @@ std::string host_line(const Figures& figures) {
   const auto cores = figures.series("host/cores/workers:");
   if (cores.size() > 1 && cores.contains(1)) {
     const auto& [count, all] = *cores.rbegin();
-    parts.push_back(
-        fmt::format("{} workers do the work of {:.1f}", count, all->value / cores.at(1)->value));
+    parts.push_back(fmt::format("{} workers do the work of {:.1f}", count,
+                                all->value() / cores.at(1)->value()));
   }
   return line("Host", parts);
 }
@@ -210,17 +194,19 @@ std::string storage_line(const Figures& figures, const Mount& mount) {
     const auto sweep =
         figures.series(fmt::format("storage/{}/path:{}/readers:", workload, mount.label));
     if (sweep.empty()) continue;
-    const Shown* best =
-        std::ranges::max_element(sweep, {}, [](auto& e) { return e.second->value; })->second;
+    const Figure* best =
+        std::ranges::max_element(sweep, {}, [](auto& e) { return e.second->value(); })->second;
     std::string part =
         workload == "small_files" ? rate(best, " files/s") : rate(best) + " " + workload;
-    const std::string cache = best->evidence["cache"].text().value_or("unknown");
+    const std::string_view cache = best->text("cache");
     if (cache != "cold") part += cache == "warm" ? " (cached)" : " (not proven cold)";
-    if (const auto link = best->evidence["link"].text(); link && parts.empty())
-      part += " over " + *link;
+    if (parts.empty() && !best->text("link").empty())
+      part.append(" over ").append(best->text("link"));
     parts.push_back(part);
   }
-  if (!parts.empty()) parts[0] = fmt::format("{} ({}): {}", mount.label, mount.type, parts[0]);
+  if (!parts.empty())
+    parts[0] = fmt::format("{}{}: {}", mount.label,
+                           mount.type.empty() ? "" : " (" + mount.type + ")", parts[0]);
   return line("Storage", parts);
 }
 

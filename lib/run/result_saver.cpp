@@ -72,7 +72,7 @@ struct ResultSaver::Shared {
     bool stream = false;  // A pipe or a terminal gets the last version only.
     unlocked(lock, [&] {
       target = choose_file(out, stem);
-      stream = fs::is_other(target);
+      stream = is_stream(target);
     });
     file = target;
     chosen = true;

@@ -121,10 +121,9 @@ const Suite feed_suite{
     .summary = "How many cores it takes to keep a GPU fed from files. Not in the quick profile.",
     .example = "  nodegauge-feed --path /scratch/$USER --cpu-cost 5 --gpu-demand 0.8",
     .flags = {&gpu_flags, &path_flags, &feed_flags},
-    .uses_gpus = true,
     .uses_paths = true,
     .plan = plan,
-    .clean_up = [](const Node& node) { clear_scratch(node, {}); },
+    .clean_up = clear_scratch,
 };
 
 }  // namespace nodegauge::suites

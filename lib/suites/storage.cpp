@@ -154,7 +154,7 @@ const Suite storage_suite{
     .flags = {&path_flags, &storage_flags},
     .uses_paths = true,
     .plan = plan,
-    .clean_up = [](const Node& node) { clear_scratch(node, {}); },
+    .clean_up = clear_scratch,
 };
 
 }  // namespace nodegauge::suites

@@ -44,13 +44,12 @@ struct Suite {
   const char* example;
   std::vector<const FlagSet*> flags;
   bool needs_gpu = false;   ///< Without one, the suite as a whole is recorded as skipped.
-  bool uses_gpus = false;   ///< Its plan depends on the job's GPUs.
   bool uses_paths = false;  ///< Its plan depends on `Node::mounts`.
   /// The cases, in the order in which they run. This touches no hardware and no path, and gives
   /// the same answer in the supervising process and in its child.
   std::vector<Group> (*plan)(const Node& node, const Options& options);
   /// Removes what a killed child of this suite left behind. May be null.
-  void (*clean_up)(const Node& node) = nullptr;
+  void (*clean_up)(const Node& node, const Options& options) = nullptr;
 };
 
 /// In the order in which a run takes them.

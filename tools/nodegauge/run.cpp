@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <optional>
 
+#include "analysis/comparison.hpp"
 #include "base/activity.hpp"
 #include "base/errors.hpp"
 #include "commands.hpp"
 #include "progress_line.hpp"
 #include "report/node_text.hpp"
 #include "report/summary.hpp"
+#include "report/text.hpp"
 #include "run/result_saver.hpp"
 #include "run/runner.hpp"
 
@@ -18,6 +20,7 @@ namespace {
 struct Settings {
   run::Request request;
   std::string out = "nodegauge-results/";
+  JudgeOptions references;
   std::string fail_on = "never";
   bool dry_run = false;
   bool quiet = false;
@@ -45,8 +48,12 @@ std::optional<Settings> parse(const Arguments& arguments) {
   flags.option(
       "--patience", "SECONDS", "How long a step may make no progress (default: 20)",
       [&](const std::string& text) { request.patience = Seconds(number_argument(text, 1, 1e6)); });
-  flags.choice("--fail-on", {"fail", "warn", "never"}, settings.fail_on,
+  flags.choice("--fail-on", analysis::fail_on_choices, settings.fail_on,
                "The findings that make the exit status 1 (default: never)");
+  flags.option("--baseline", "FILE", "Also judge by what `compare --save-baseline` stored",
+               [&](const std::string& file) { settings.references.baseline = file; });
+  flags.option("--accept", "FILE", "Silence the known findings that this file lists",
+               [&](const std::string& file) { settings.references.accept = file; });
   flags.flag("--no-scratch", no_scratch, "Without --path, do not measure the working directory");
   flags.flag("--dry-run", settings.dry_run, "List the cases and the time that they should take");
   flags.flag("--quiet", settings.quiet, "Print no progress, summary or verdict");
@@ -57,8 +64,10 @@ std::optional<Settings> parse(const Arguments& arguments) {
     const auto given = flags.given(section);
     request.arguments.insert(request.arguments.end(), given.begin(), given.end());
   }
+  const suites::StorageOptions& storage = request.options.storage;
   for (const suites::Suite* suite : suites::all_suites()) {
-    if (suite->uses_paths && no_scratch && request.options.storage.paths.empty()) continue;
+    if (suite->uses_paths && no_scratch && storage.paths.empty() && storage.datasets.empty())
+      continue;
     if (named.empty() || std::ranges::count(named, suite) > 0) request.suites.push_back(suite);
   }
   if (request.suites.empty())
@@ -94,6 +103,7 @@ int run(const Arguments& arguments) {
     return 0;
   }
 
+  const analysis::Criteria criteria = analysis::read_criteria(settings->references);
   catch_interruptions(false);
   const Instant start = Clock::now();
   const auto patience_within = [&](double share) {
@@ -115,18 +125,20 @@ int run(const Arguments& arguments) {
   const auto [file, trouble] = saver->finish(patience_within(0.9));
   line.show("");
 
-  int status = 0;
+  const analysis::Comparison comparison = analysis::compare(results::runs_from(result), criteria);
   if (!settings->quiet) {
     // A result that goes to standard output has that to itself.
     std::FILE* const text = settings->out == "/dev/stdout" ? stderr : stdout;
-    fmt::print(text, "{}", report::summary_text(result));
+    const report::TextStyle style{.colour = report::colour_wanted(fileno(text))};
+    fmt::print(text, "{}\n{}", report::summary_text(result),
+               report::verdict_text(comparison.verdict, style));
     fmt::print(text, "Wrote {} after {:.0f} s.\n", printable(file.string()), since(start).count());
   }
   if (!trouble.empty()) {
     throw Error("system", fmt::format("{}; the result is in {} instead", trouble, file.string()));
   }
   end_if_interrupted();
-  return status;
+  return analysis::exit_status(comparison.verdict, settings->fail_on);
 }
 
 }  // namespace nodegauge::commands

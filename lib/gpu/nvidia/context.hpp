@@ -62,7 +62,6 @@ using SharedContext = std::shared_ptr<const Context>;
 /// Freeing waits for all queued work, even a peer's. So once some has hung, this process frees
 /// nothing more.
 void note_hang();
-bool work_has_hung();
 
 const Context& context_of(const Device& device);
 std::unique_ptr<Stream> make_stream(SharedContext context);

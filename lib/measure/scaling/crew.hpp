@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "measure/bench.hpp"
+#include "measure/scaling/protocol.hpp"
+
+namespace nodegauge::measure::scaling {
+
+/// The workers of the scaling cases, processes or threads. They stay from case to case, since a
+/// context takes long to make, and none is left when this is destroyed.
+class Crew {
+ public:
+  Crew();
+  ~Crew();
+
+  /// Starts the workers that `request` needs and lacks, and makes its workers the team: in the
+  /// order of its GPUs, those of one GPU together.
+  void assemble(Bench& bench, const ScalingRequest& request);
+  std::size_t size() const { return team_.size(); }
+
+  /// Gives each member of the team the order for its rank, and returns their replies. Throws the
+  /// failure of one, under its name, if it reports one, dies or falls silent.
+  std::vector<Reply> ask(const std::function<Order(int rank)>& order_for, std::string_view what);
+
+  /// Makes the team one NCCL group, unless it is already. Returns NCCL's version.
+  int connect();
+
+ private:
+  class Member;
+  static std::vector<Reply> ask(const std::vector<Member*>& members,
+                                const std::function<Order(int)>& order_for, std::string_view what,
+                                bool slow);
+  void dismiss();
+
+  bool threads_ = false;
+  std::map<std::pair<GpuIndex, int>, std::unique_ptr<Member>> members_;
+  std::vector<Member*> team_;
+  std::vector<Member*> connected_;
+  int nccl_version_ = 0;
+};
+
+}  // namespace nodegauge::measure::scaling

@@ -1,0 +1,180 @@
+#include <fmt/format.h>
+
+#include <array>
+
+#include <nodegauge/memcpy.hpp>
+
+#include "base/case_id.hpp"
+#include "base/units.hpp"
+#include "node/locality.hpp"
+#include "suites/catalogue.hpp"
+
+namespace nodegauge::suites {
+namespace {
+
+using enum Direction;
+using enum HostMemoryType;
+
+constexpr std::uint64_t large = 64 * mib;
+constexpr std::uint64_t small = 4 * kib;
+
+const char* name_of(Direction direction) {
+  return std::array{"h2d", "d2h", "duplex", "peer", "peer_via_host", "device"}.at(
+      static_cast<int>(direction));
+}
+
+const char* name_of(HostMemoryType memory) {
+  return std::array{"pageable",       "pinned",  "registered",       "registered_huge",
+                    "write_combined", "managed", "managed_on_demand"}
+      .at(static_cast<int>(memory));
+}
+
+std::string id_of(const CopyRequest& request) {
+  std::string id = fmt::format("memcpy/{}/gpu:{}", name_of(request.direction), request.gpu.value);
+  if (request.direction == peer || request.direction == peer_via_host) {
+    id += fmt::format("/to:{}", request.peer.value);
+  } else if (request.direction != device) {
+    const auto* numa = std::get_if<NumaId>(&request.numa);
+    const char* locality = request.numa == CopyRequest().numa ? "local" : "remote";
+    id += fmt::format("/memory:{}/numa:{}", name_of(request.memory),
+                      numa != nullptr ? std::to_string(numa->value) : locality);
+  }
+  std::map<std::string, std::string> variants;
+  if (request.engine == CopyEngine::kernel) variants["engine"] = "kernel";
+  if (!request.busy_neighbours.empty()) variants["neighbours"] = "busy";
+  return with_variants(fmt::format("{}/bytes:{}", id, request.bytes), variants);
+}
+
+/// Sampling, and then allocating, writing and checking host memory at about 2 GB/s in all.
+Seconds estimate(const CopyRequest& request) {
+  const auto bytes = static_cast<double>(request.bytes);
+  if (request.bytes <= 64 * kib) return Seconds(0.02);
+  if (request.direction == device || request.direction == peer) return Seconds(0.04);
+  if (request.direction == peer_via_host) return Seconds(0.08);
+  const bool slow = request.memory == pageable || request.memory == managed ||
+                    request.memory == managed_on_demand;
+  return Seconds((slow ? 0.08 : 0.04) + bytes / (slow || request.direction == duplex ? 1e9 : 2e9));
+}
+
+class Planner {
+ public:
+  Planner(const Node& node, const Options& options)
+      : node_(node), gpus_(selected_gpus(node, options)), profile_(options.profile) {}
+
+  /// A GPU's own cases stay together, and within them each type of memory, so that contexts and
+  /// buffers are reused. Those that wake the neighbours follow, and those that can hang come last.
+  std::vector<Group> plan() {
+    for (const GpuIndex gpu : gpus_) add_own(gpu);
+    if (profile_ == Profile::quick || gpus_.size() < 2) return groups_;
+    for (const GpuIndex gpu : gpus_) add_busy(gpu);
+    for (const Direction direction : {peer_via_host, peer}) {
+      for (const GpuIndex from : gpus_) {
+        for (const GpuIndex to : gpus_) {
+          if (from != to)
+            add({.gpu = from, .direction = direction, .peer = to},
+                direction == peer ? Rank::detail : Rank::lengthy);
+        }
+      }
+    }
+    return groups_;
+  }
+
+ private:
+  bool full() const { return profile_ == Profile::full; }
+
+  void add(const CopyRequest& request, Rank rank) {
+    groups_.push_back(single(id_of(request), estimate(request), rank, [request](Session& session) {
+      return measure_copy(session, request);
+    }));
+  }
+
+  void add_both(CopyRequest request, Rank rank) {
+    for (const Direction direction : {h2d, d2h}) {
+      request.direction = direction;
+      add(request, rank);
+    }
+  }
+
+  void add_own(GpuIndex gpu) {
+    add_both({.gpu = gpu}, Rank::headline);
+    if (profile_ == Profile::quick) return add({.gpu = gpu, .memory = pageable}, Rank::detail);
+
+    // What depends on the platform more than on the card is measured on one card in `standard`.
+    const bool thorough = full() || gpu == gpus_.front();
+    add_both({.gpu = gpu, .bytes = small}, Rank::detail);
+    add({.gpu = gpu, .direction = duplex}, Rank::detail);
+    if (thorough) add_both({.gpu = gpu, .engine = CopyEngine::kernel}, Rank::lengthy);
+    if (full()) add_sweep(gpu, pinned);
+    add_both({.gpu = gpu, .memory = pageable}, Rank::detail);
+    if (thorough) add_both({.gpu = gpu, .memory = pageable, .bytes = small}, Rank::lengthy);
+    if (full()) add_sweep(gpu, pageable);
+
+    if (node::remote_memory(node_, node_.find_gpu(gpu)->numa)) {
+      add_both({.gpu = gpu, .numa = Locality::remote}, Rank::detail);
+      if (thorough)
+        add_both({.gpu = gpu, .memory = pageable, .numa = Locality::remote}, Rank::lengthy);
+    }
+    for (const NumaNode& numa : node_.numa) {
+      if (full() && numa.memory_bytes != 0) add_both({.gpu = gpu, .numa = numa.id}, Rank::lengthy);
+    }
+    add({.gpu = gpu, .direction = device, .bytes = gib}, Rank::detail);
+    if (!thorough) return;
+    for (const HostMemoryType memory :
+         {registered, registered_huge, write_combined, managed, managed_on_demand}) {
+      add_both({.gpu = gpu, .memory = memory}, Rank::lengthy);
+    }
+    add_pinning(gpu);
+  }
+
+  void add_sweep(GpuIndex gpu, HostMemoryType memory) {
+    for (const Direction direction : {h2d, d2h}) {
+      const CopyRequest whole{.gpu = gpu, .direction = direction, .memory = memory, .bytes = gib};
+      groups_.push_back(single(fmt::format("memcpy/fit/gpu:{}/direction:{}/memory:{}", gpu.value,
+                                           name_of(direction), name_of(memory)),
+                               1.5 * estimate(whole), Rank::lengthy, [whole](Session& session) {
+                                 return measure_copy_fit(session, whole);
+                               }));
+      for (CopyRequest point = whole; point.bytes >= 8; point.bytes /= 8) {
+        if (point.bytes != large && point.bytes != small) add(point, Rank::lengthy);
+      }
+    }
+  }
+
+  void add_pinning(GpuIndex gpu) {
+    for (const auto& [step, name] : {std::pair{PinningStep::allocate, "allocate"},
+                                     std::pair{PinningStep::register_memory, "register"},
+                                     std::pair{PinningStep::free, "free"}}) {
+      groups_.push_back(single(fmt::format("memcpy/pinning/gpu:{}/step:{}", gpu.value, name),
+                               Seconds(0.12), Rank::lengthy, [gpu, which = step](Session& session) {
+                                 return measure_pinning(session, gpu, which);
+                               }));
+    }
+  }
+
+  /// The pinned copies are the control: an idle neighbour leaves them alone.
+  void add_busy(GpuIndex gpu) {
+    std::vector<GpuIndex> others = gpus_;
+    std::erase(others, gpu);
+    add_both({.gpu = gpu, .memory = pageable, .busy_neighbours = others}, Rank::lengthy);
+    if (full() || gpu == gpus_.front())
+      add_both({.gpu = gpu, .busy_neighbours = others}, Rank::lengthy);
+  }
+
+  const Node& node_;
+  std::vector<GpuIndex> gpus_;
+  Profile profile_;
+  std::vector<Group> groups_;
+};
+
+}  // namespace
+
+const Suite memcpy_suite{
+    .name = "memcpy",
+    .summary =
+        "Measures copies between the host and each GPU, and between GPUs, and checks their bytes.",
+    .example = "  nodegauge-memcpy --benchmark_filter='h2d.*pinned' --benchmark_out=node.json",
+    .flags = {&gpu_flags},
+    .needs_gpu = true,
+    .plan = [](const Node& node, const Options& options) { return Planner(node, options).plan(); }};
+
+}  // namespace nodegauge::suites
