@@ -129,7 +129,11 @@ std::vector<Side> sides_of(const analysis::Comparison& comparison,
     Side& side = sides.emplace_back(Side{std::move(heading)});
     for (const Column& column : columns) {
       const auto [value, severity] = value_in(column);
-      side.cells.emplace_back(value > 0 ? column.format(value) : "-", severity);
+      // A cell has no room for "files" or "steps", and its row's title says which.
+      const std::string text = column.info->kind == analysis::Kind::gpu_compute
+                                   ? column.format(value)
+                                   : analysis::format_figure({}, value, column.unit);
+      side.cells.emplace_back(value > 0 ? text : "-", severity);
     }
   };
   using Cell = std::pair<double, std::optional<Severity>>;

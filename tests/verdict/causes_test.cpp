@@ -250,6 +250,12 @@ TEST(Causes, IdleStates) {
                "gpu:1 warn slow_wake");
   expect_all([](SimulatedNode& n) { n.slow("idle_ms:2000", 0.005); }, "node warn slow_wake");
   expect_first([](SimulatedNode& n) { n.slow("idle_ms:2000", 0.03); }, "");
+  expect_all([](SimulatedNode& n) { n.slow("idle_ms:2000", 0.005, {{"foreign_cpu", 0.9}}); }, "");
+  expect_all(
+      [](SimulatedNode& n) {
+        n.slow("idle_ms:2000", 0.005, {{"foreign_cpu", 0.9}, {"pstate", 8}});
+      },
+      "node warn slow_wake");
 }
 
 TEST(Causes, IdleNeighbour) {

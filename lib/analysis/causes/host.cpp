@@ -157,7 +157,7 @@ void numa_misplaced(Examination& exam) {
       const bool strayed = local != nullptr && local->open() &&
                            local->figure.text("placement") != "verified" &&
                            std::abs(local->figure.speed() / remote.figure.speed() - 1) < 0.1 &&
-                           !(remote.loss && remote.ratio < 0.9);
+                           (!remote.loss || remote.ratio >= 0.9);
       if (!far && !strayed) continue;
       const double ratio =
           remote.figure.speed() / speed_at(exam, remote, "local").value_or(remote.figure.speed());

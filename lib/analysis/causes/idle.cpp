@@ -1,6 +1,10 @@
 #include <fmt/format.h>
 
+#include <map>
+#include <set>
+
 #include "analysis/causes/rules.hpp"
+#include "analysis/conditions.hpp"
 
 namespace nodegauge::analysis::rules {
 
@@ -43,6 +47,12 @@ void slow_wake(Examination& exam) {
     const Reading* warm = exam.find(id_with(info, "idle_ms", "0"), reading);
     // A hair less, so that exactly 10 ms counts in any unit of time.
     if (warm == nullptr || reading.figure.value() - warm->figure.value() < least_delay - 1e-12)
+      continue;
+    // A GPU that was found awake is not why a busy host, or long work, took a little longer.
+    const bool awake =
+        reading.figure.number("stepped_down") == 0 || reading.figure.number("pstate") == 0;
+    if (awake && (crowd_of(reading.figure, info).counts() ||
+                  reading.figure.value() < 2 * warm->figure.value()))
       continue;
     auto& known = slowest[*info.gpu];
     if (!known.first || reading.figure.value() > known.first->figure.value())

@@ -139,7 +139,9 @@ void storage_slow_link(Examination& exam) {
     const double filled =
         bulk && detour.used_bits > 0 ? 8 * read.figure.speed() / detour.used_bits : 0;
     // More than the link can carry did not come over it.
-    if (filled > 1.2 || (expected == 0 && !(detour.infiniband_down && filled >= full))) continue;
+    if (filled > 1.2) continue;
+    const bool saturated = detour.infiniband_down && filled >= full;
+    if (expected == 0 && !saturated) continue;
     const double weight = (bulk ? 2 : 0) + (expected > 0 ? 1 - read.figure.speed() / expected : 0);
     const Proof proof{&read, detour, expected, weight};
     Proof& known = by_path.try_emplace(read.info->path, proof).first->second;
