@@ -15,14 +15,13 @@ GuestOptions with_host_suite(const std::string& script) {
 void expect_placed(const Guest& guest, const std::string& name, const std::string& id,
                    const std::string& cpus, int numa) {
   SCOPED_TRACE(name);
-  const Observed seen = observed(guest, name, 16 * mib);
+  const Observed seen = observed(guest, name, "anon=");
   EXPECT_EQ(format_number_list(seen.cpus), cpus);
   EXPECT_EQ(seen.nodes, std::set{numa});
-  const results::CaseRecord* record = seen.result.find(id);
-  ASSERT_NE(record, nullptr);
-  EXPECT_EQ(record->status, Status::ok) << record->reason;
-  EXPECT_EQ(record->evidence["cpus"].text(), cpus);
-  EXPECT_EQ(record->evidence["placement"].text(), "verified");
+  const results::CaseRecord record = case_in(guest, name, id);
+  EXPECT_EQ(record.status, Status::ok) << record.reason;
+  EXPECT_EQ(record.evidence["cpus"].text(), cpus);
+  EXPECT_EQ(record.evidence["placement"].text(), "verified");
 }
 
 TEST(HostInGuest, ThreadsAndPagesLandWhereTheIdSays) {
@@ -44,14 +43,6 @@ TEST(HostInGuest, ThreadsAndPagesLandWhereTheIdSays) {
   expect_placed(guest, "one", "host/memcpy/numa:1", "3", 1);
   expect_placed(guest, "refused", "host/cross_memory/numa:1/from:0", "0-1", 1);
   expect_placed(guest, "far", "host/cross_memory/numa:0/from:1", "3", 0);
-}
-
-/// The entry of a case in NAME.json.
-results::CaseRecord case_in(const Guest& guest, const std::string& name, const std::string& id) {
-  const results::Result result = load_result(guest.file(name + ".json"));
-  const results::CaseRecord* record = result.find(id);
-  if (record == nullptr) throw std::runtime_error(id + " is not in " + guest.text(name + ".json"));
-  return *record;
 }
 
 TEST(HostInGuest, KeepsToItsCgroupAndShowsItsLimits) {

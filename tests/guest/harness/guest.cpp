@@ -166,8 +166,9 @@ void write_initramfs(const TempDir& work, const Kernel& kernel, const GuestOptio
 }
 
 std::vector<std::string> qemu_command(const Kernel& kernel, const GuestOptions& options) {
+  // With a thread for each CPU, the guest now and then hangs in early boot on a loaded machine.
   const std::string machine = fmt::format(
-      "-accel tcg -cpu Nehalem -nodefaults -nic none -display none -no-reboot "
+      "-accel tcg,thread=single -cpu Nehalem -nodefaults -nic none -display none -no-reboot "
       "-smp 4,sockets=2,cores=2 -m {0}M "
       "-object memory-backend-ram,id=m0,size={1}M -numa node,nodeid=0,cpus=0-1,memdev=m0 "
       "-object memory-backend-ram,id=m1,size={1}M -numa node,nodeid=1,cpus=2-3,memdev=m1 "

@@ -16,7 +16,7 @@ observe() {
   pid=$!
   while [ -e /proc/$pid/exe ]; do
     cat /proc/$pid/task/*/status /proc/$pid/numa_maps 2>/dev/null |
-      grep -e Cpus_allowed_list -e 'anon=[0-9][0-9][0-9]' || true
+      grep -e Cpus_allowed_list -e ' N[01]=[0-9][0-9][0-9][0-9]' || true
     echo end
     sleep 0.05
   done >"$name.looks"
@@ -33,26 +33,25 @@ confined() {
 
 namespace {
 
-constexpr std::uint64_t page_bytes = 4096;
+constexpr int least_pages = 4096;
 constexpr std::size_t guest_cpus = 4;
 
-/// The nodes in a line of numa_maps, if it has that many anonymous bytes.
-std::set<int> nodes_of(const std::vector<std::string_view>& fields, std::uint64_t least_bytes) {
+/// The nodes in a line of numa_maps, if it has enough pages for a buffer.
+std::set<int> nodes_of(const std::vector<std::string_view>& fields) {
   std::set<int> nodes;
+  int pages = 0;
   for (const std::string_view field : fields) {
+    if (!field.starts_with('N')) continue;
     const auto sides = split(field, '=');
-    if (sides[0] == "file") return {};
-    if (sides[0] == "anon" && parse_number<std::uint64_t>(sides[1]) < least_bytes / page_bytes) {
-      return {};
-    }
-    if (field.starts_with('N')) nodes.insert(parse_number<int>(sides[0].substr(1)).value());
+    nodes.insert(parse_number<int>(sides[0].substr(1)).value());
+    pages += parse_number<int>(sides.at(1)).value();
   }
-  return nodes;
+  return pages >= least_pages ? nodes : std::set<int>{};
 }
 
 }  // namespace
 
-Observed observed(const Guest& guest, const std::string& name, std::uint64_t least_bytes) {
+Observed observed(const Guest& guest, const std::string& name, std::string_view mark) {
   using Look = std::pair<std::set<int>, std::set<int>>;
   std::map<Look, int> counts;
   Look look;
@@ -65,14 +64,21 @@ Observed observed(const Guest& guest, const std::string& name, std::uint64_t lea
     } else if (line.starts_with("Cpus_allowed_list:")) {
       std::set<int> cpus = parse_number_list(fields.at(1)).value();
       if (cpus.size() < guest_cpus) look.first.merge(cpus);
-    } else {
-      look.second.merge(nodes_of(fields, least_bytes));
+    } else if (line.find(mark) != std::string_view::npos) {
+      look.second.merge(nodes_of(fields));
     }
   }
   if (counts.empty()) throw std::runtime_error(name + " never held a buffer:\n" + looks);
   const Look& usual =
       std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
-  return {usual.first, usual.second, load_result(guest.file(name + ".json"))};
+  return {usual.first, usual.second};
+}
+
+results::CaseRecord case_in(const Guest& guest, const std::string& name, const std::string& id) {
+  const results::Result result = load_result(guest.file(name + ".json"));
+  const results::CaseRecord* record = result.find(id);
+  if (record == nullptr) throw std::runtime_error(id + " is not in " + guest.text(name + ".json"));
+  return *record;
 }
 
 }  // namespace nodegauge::test
