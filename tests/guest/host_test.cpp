@@ -80,5 +80,21 @@ TEST(HostInGuest, KeepsToItsCgroupAndShowsItsLimits) {
   EXPECT_EQ(case_in(guest, "stuck", "host/cross_memory/numa:0/from:1").error, "misplaced");
 }
 
+TEST(HostInGuest, GivesNoFigureWhenItsPagesWereMovedMeanwhile) {
+  const GuestOptions options = with_host_suite(R"(
+    confined cpuset.mems=0-1
+    nodegauge-host --profile full --benchmark_filter=host/memory/numa:0 --benchmark_out=moved.json &
+    until [ $(grep -c 'bind:0 anon=32768' /proc/$!/numa_maps) = 2 ]; do [ -e /proc/$!/exe ]; done
+    kill -STOP $!
+    echo 1 >$group/cpuset.mems
+    while grep -q 'anon=32768.*N0=' /proc/$!/numa_maps; do sleep 0.1; done
+    kill -CONT $!
+    wait $!)");
+  if (const auto reason = guest_missing(options)) GTEST_SKIP() << *reason;
+  const Guest guest(options);
+  ASSERT_EQ(guest.status(), 0) << guest.console();
+  EXPECT_EQ(case_in(guest, "moved", "host/memory/numa:0").error, "misplaced");
+}
+
 }  // namespace
 }  // namespace nodegauge::test

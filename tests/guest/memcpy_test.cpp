@@ -70,7 +70,7 @@ class MemcpyInGuest : public testing::Test {
     const CpuSet near = parse_number_list(cpus).value();
     EXPECT_FALSE(seen.cpus.empty());
     EXPECT_TRUE(std::ranges::includes(near, seen.cpus)) << format_number_list(seen.cpus);
-    EXPECT_EQ(seen.nodes, std::set{numa});
+    EXPECT_EQ(seen.nodes, std::set{numa}) << guest_->text(name + ".looks");
     const results::CaseRecord record = case_in(*guest_, name, id);
     EXPECT_EQ(record.status, Status::ok) << record.reason;
     EXPECT_EQ(record.evidence["numa_node"].integer(), numa);
@@ -94,10 +94,11 @@ TEST_F(MemcpyInGuest, ThreadsAndPagesLandWhereTheIdSays) {
                                watch("staged", staged) +
                                watch("refused", remote, "without-numa-calls")));
 
+  // The copying thread goes where the memory is, as in a job that was started on that node.
   expect_placed("local", local, pinned, "2-3", 1);
-  expect_placed("remote", remote, pinned, "2-3", 0);
-  expect_placed("staged", staged, pageable, "0-1", 1);
-  expect_placed("refused", remote, pinned, "2-3", 0);
+  expect_placed("remote", remote, pinned, "0-1", 0);
+  expect_placed("staged", staged, pageable, "2-3", 1);
+  expect_placed("refused", remote, pinned, "0-1", 0);
 }
 
 TEST_F(MemcpyInGuest, AJobOnTheFarNodeNeverCallsFarMemoryLocal) {

@@ -27,7 +27,9 @@ constexpr int samples_per_kernel = 5;
 class CopyBuffers {
  public:
   CopyBuffers(const node::Topology& topology, std::size_t bytes, NumaId numa, node::Pages pages)
-      : memory_(topology, 2 * bytes, numa, pages),
+      : topology_(topology),
+        numa_(numa),
+        memory_(topology, 2 * bytes, numa, pages),
         from_(memory_.bytes().first(bytes)),
         to_(memory_.bytes().last(bytes)) {
     fill_pattern(from_, seed);
@@ -40,7 +42,9 @@ class CopyBuffers {
     copied_ += bytes;
   }
 
+  /// Where binding was refused, the kernel may since have moved the pages towards their reader.
   void verify() const {
+    node::check_placement(topology_, memory_.bytes(), numa_);
     const auto written = to_.first(std::min(copied_, to_.size()));
     measure::require_intact(count_mismatches(written, seed), written.size() / 8, "copied");
   }
@@ -49,6 +53,8 @@ class CopyBuffers {
 
  private:
   static constexpr std::uint64_t seed = 1;
+  const node::Topology& topology_;
+  NumaId numa_;
   node::HostMemory memory_;
   std::span<std::byte> from_;
   std::span<std::byte> to_;

@@ -10,6 +10,9 @@
 namespace nodegauge::test {
 
 const char* const observing_functions = R"(
+# The kernel would move unbound pages at a time of its choosing. The stand-in driver cannot pin them.
+echo 0 >/proc/sys/kernel/numa_balancing
+
 observe() {
   name=$1; shift
   "$@" --benchmark_out="$name.json" >/dev/null &
