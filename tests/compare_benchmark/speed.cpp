@@ -21,7 +21,7 @@ constexpr std::string_view placeholder = "#####";
 
 /// Texts of eight-GPU nodes with a sweep of sizes, one in a hundred with a slow GPU.
 std::vector<std::string> make_texts() {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random = seeded(1);
   std::vector<std::string> texts;
   for (int number = 0; number < 100; ++number) {
     SimulatedNode node(fmt::format("gpu{}", placeholder), {.gpus = 8, .cores = 256});

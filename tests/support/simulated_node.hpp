@@ -13,6 +13,9 @@
 
 namespace nodegauge::test {
 
+/// Numbers that are the same in every run.
+inline std::mt19937_64 seeded(std::uint64_t seed) { return std::mt19937_64(seed); }
+
 struct Hardware {
   std::string cpu = "Simulated CPU";
   std::string gpu = "Simulated GPU";

@@ -32,14 +32,14 @@ TEST(HostList, FoldsAndUnfoldsAsSlurmDoes) {
 }
 
 TEST(HostList, AnySetSurvivesFolding) {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random = seeded(1);
   const std::array prefixes{"gpu", "gpu-", "r1n", "", "c3.x"};
   const std::array suffixes{"", "", "-ib", ".example"};
   for (int round = 0; round < 300; ++round) {
     std::set<std::string> names{"login"};
     for (auto left = random() % 60; left > 0; --left) {
       const char* prefix = prefixes.at(random() % (1 + round % prefixes.size()));
-      const auto number = 90 * (round % 2) + random() % 20;
+      const auto number = (round % 2 == 0 ? 0 : 90) + random() % 20;
       const auto width = 1 + random() % 3;
       names.insert(fmt::format("{}{:0{}}{}", prefix, number, width, suffixes.at(random() % 4)));
     }
@@ -104,7 +104,7 @@ TEST(Fuzz, ADamagedResultIsJudgedOrRefused) {
   const std::string whole = results::to_json(
       results::to_value(SimulatedNode("a", {.gpus = 2}).result()), results::Layout::one_line);
   const std::string peer = SimulatedNode("b", {.gpus = 2}).json();
-  std::mt19937_64 random(1);
+  std::mt19937_64 random = seeded(1);
   int refused = 0;
   for (int round = 0; round < fuzz_rounds(); ++round) {
     results::Runs runs;
@@ -128,7 +128,7 @@ TEST(Fuzz, ADamagedResultIsJudgedOrRefused) {
 TEST(Fuzz, DamagedCriteriaAreReadOrRefused) {
   const analysis::Comparison one = compared({SimulatedNode("a", {.gpus = 1})});
   const std::string baseline = to_json(analysis::make_baseline(one.fleet, one.table));
-  std::mt19937_64 random(1);
+  std::mt19937_64 random = seeded(1);
   int read = 0;
   const auto attempt = [&](const auto& parse, const std::string& text) {
     try {
