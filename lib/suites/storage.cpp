@@ -71,7 +71,8 @@ class PathPlan {
   }
 
   void add(const StorageRequest& request, Rank rank) {
-    Seconds estimate = request.duration * 1.1 + overhead;
+    Seconds estimate =
+        request.duration * (request.workload == Workload::random ? 1.35 : 1.1) + overhead;
     const bool large =
         request.workload == Workload::sequential || request.workload == Workload::random;
     if (!std::exchange(large ? has_large_ : has_small_, true)) {

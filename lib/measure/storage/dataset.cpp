@@ -53,9 +53,7 @@ std::vector<DataFile> find_files(const node::Topology& topology, const std::stri
       [&] {
         const std::lock_guard lock(mutex);
         if (Clock::now() >= enough && !files.empty()) crew.stop();
-        std::uint64_t entries = 0;
-        for (const Tally& tally : tallies) entries += tally.reads.get();
-        return entries;
+        return total_reads(tallies);
       });
   return files;
 }

@@ -20,6 +20,12 @@ Blocks::Blocks(std::span<const OpenFile> files, std::size_t block_bytes,
       firsts_(first_blocks(files, block_bytes)),
       order_(firsts_.back(), order) {}
 
+std::uint64_t total_reads(std::span<const Tally> tallies) {
+  std::uint64_t sum = 0;
+  for (const Tally& tally : tallies) sum += tally.reads.get();
+  return sum;
+}
+
 Engine::Engine(Options given) : options(std::move(given)) {
   for (std::size_t at = 0; at < options.buffers.size(); at += options.block_bytes) {
     slots.push_back({.buffer = &options.buffers[at]});

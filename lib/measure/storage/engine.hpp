@@ -18,8 +18,9 @@ struct Block {
   std::size_t bytes = 0;
 };
 
-/// One thread's share of the blocks of some files.
-class Blocks {
+/// One thread's share of the blocks of some files. It has cache lines of its own, since its thread
+/// writes to it for every block.
+class alignas(128) Blocks {
  public:
   Blocks(std::span<const OpenFile> files, std::size_t block_bytes, const Order::Options& order);
 
@@ -48,11 +49,13 @@ class Count {
   std::atomic<std::uint64_t> value_ = 0;
 };
 
-struct Tally {
+struct alignas(128) Tally {
   Count bytes;
   Count reads;
   Latencies latencies;
 };
+
+std::uint64_t total_reads(std::span<const Tally> tallies);
 
 /// When to start no more reads.
 struct Limit {
@@ -77,6 +80,8 @@ class Engine {
 
   /// Locks the buffers in memory where that makes reads cheaper. Returns errno if it is refused.
   virtual int lock_buffers() { return 0; }
+  /// How many completions to wait for at a time, where several reads are in flight. At first 1.
+  virtual void set_batch(std::size_t /*completions*/) {}
   /// Sets the files that `read` uses, or none. `lasting` ones are worth some work up front.
   virtual void attach(std::span<const OpenFile> files, bool lasting) = 0;
   /// Returns with nothing in flight, also when it throws.

@@ -4,6 +4,7 @@
 
 #include "base/activity.hpp"
 #include "base/random.hpp"
+#include "measure/storage/batch.hpp"
 #include "measure/storage/page_cache.hpp"
 #include "measure/storage/sampler.hpp"
 
@@ -142,11 +143,8 @@ Measurement read_large_files(Bench& bench, Source& source, const FileReads& read
 
   Readers readers(bench, reads.readers);
   const std::size_t threads = readers.crew().size();
-  // Each on a cache line of its own, since its thread writes to it for every block.
-  struct alignas(128) Share {
-    Blocks blocks;
-  };
-  std::vector<Share> shares;
+  std::vector<Blocks> shares;
+  std::optional<int> batch;
   const auto prepare = [&] {
     if (!shares.empty() && job.passes() != Passes::renewed) return;
     if (job.passes() == Passes::renewed) {
@@ -156,16 +154,18 @@ Measurement read_large_files(Bench& bench, Source& source, const FileReads& read
     readers.attach(files);
     shares.clear();
     for (std::size_t thread = 0; thread < threads; ++thread) {
-      shares.push_back({{files, reads.readers.block_bytes, job.order(thread, threads, random)}});
+      shares.emplace_back(files, reads.readers.block_bytes, job.order(thread, threads, random));
     }
+    if (job.direct()) batch = tune_batch(readers, shares, source.mount(), reads.duration);
   };
   const auto work = [&](std::size_t thread, const Limit& limit) {
     Readers::Thread& reader = readers.thread(thread);
-    reader.engine->read(shares[thread].blocks, limit, reader.tally);
+    reader.engine->read(shares[thread], limit, reader.tally);
   };
   Measurement result =
       job.run(readers, {.prepare = prepare, .work = work, .done = [&] { return readers.bytes(); }});
   add_percentiles(result.evidence, "", readers.latencies());
+  result.evidence.set("batch", batch);
   if (files.size() < job.files().size()) {
     result.evidence.set("failed_opens", job.files().size() - files.size());
   }

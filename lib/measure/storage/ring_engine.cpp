@@ -55,6 +55,8 @@ class RingEngine final : public Engine {
     return error;
   }
 
+  void set_batch(std::size_t completions) override { batch_ = completions; }
+
   void attach(std::span<const OpenFile> files, bool lasting) override {
     if (std::exchange(fixed_files_, false)) io_uring_unregister_files(&ring_);
     files_ = files;
@@ -72,7 +74,8 @@ class RingEngine final : public Engine {
       if (!error_ && !limit.reached(now)) fill(blocks, now);
       const std::size_t in_flight = slots.size() - idle_.size();
       if (in_flight == 0) break;
-      const int result = io_uring_submit_and_wait(&ring_, batch(in_flight));
+      const auto wanted = static_cast<unsigned>(std::min(batch_, in_flight));
+      const int result = io_uring_submit_and_wait(&ring_, wanted);
       if (result < 0 && result != -EINTR && result != -EAGAIN && result != -EBUSY) {
         throw system_failure("io_uring failed", -result);
       }
@@ -84,13 +87,6 @@ class RingEngine final : public Engine {
   }
 
  private:
-  /// How many completions to wait for. A wake-up costs more than a small read, and the rest of the
-  /// queue keeps the device busy meanwhile.
-  unsigned batch(std::size_t in_flight) const {
-    if (options.consume) return 1;
-    return static_cast<unsigned>(std::max<std::size_t>(1, in_flight / 4));
-  }
-
   void fill(Blocks& blocks, Instant now) {
     while (!idle_.empty()) {
       const auto block = blocks.next();
@@ -152,6 +148,7 @@ class RingEngine final : public Engine {
   io_uring ring_{};
   std::span<const OpenFile> files_;
   std::vector<Slot*> idle_;
+  std::size_t batch_ = 1;
   bool fixed_files_ = false;
   bool fixed_buffers_ = false;
   std::exception_ptr error_;  ///< Kept until the kernel has let go of every buffer.

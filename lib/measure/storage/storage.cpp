@@ -20,11 +20,7 @@ Measurement scan(Bench& bench, Source& source, const std::vector<int>& cpus,
   sets.reserve(cpus.size());
   for (const int cpu : cpus) sets.push_back({cpu});
   std::vector<Tally> tallies(cpus.size());
-  const auto entries = [&] {
-    std::uint64_t sum = 0;
-    for (const Tally& tally : tallies) sum += tally.reads.get();
-    return sum;
-  };
+  const auto entries = [&] { return total_reads(tallies); };
   Crew crew(bench.topology(), sets);
   Measurement result = take_samples(
       crew, source.mount(),

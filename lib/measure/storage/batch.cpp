@@ -1,0 +1,56 @@
+#include "measure/storage/batch.hpp"
+
+#include <map>
+
+#include "base/statistics.hpp"
+#include "base/units.hpp"
+
+namespace nodegauge::measure::storage {
+namespace {
+
+constexpr int trials = 5;
+constexpr double as_fast = 0.97;
+constexpr Seconds longest_tuning{1};
+
+}  // namespace
+
+std::optional<int> tune_batch(Readers& readers, std::span<Blocks> shares, const Mount& mount,
+                              Seconds duration) {
+  const Readers::Options& options = readers.options();
+  if (options.engine != ReadEngine::io_uring || options.depth < 8 ||
+      options.block_bytes > 64 * kib) {
+    return std::nullopt;
+  }
+  std::vector<Tally> tallies(shares.size());
+  const auto reads = [&] { return total_reads(tallies); };
+  std::map<int, std::vector<double>> rates{{1, {}}, {options.depth / 4, {}}, {options.depth, {}}};
+  const Seconds time = std::min(duration / 4, longest_tuning);
+  const Instant end = after(time);
+  do {
+    for (auto& entry : rates) {
+      const Limit limit{after(time / (trials * rates.size())), readers.crew().stopping()};
+      const auto trial = [&](std::size_t thread) {
+        Engine& engine = *readers.thread(thread).engine;
+        engine.set_batch(entry.first);
+        engine.read(shares[thread], limit, tallies[thread]);
+      };
+      const std::uint64_t before = reads();
+      const Seconds taken =
+          readers.crew().run("reading files under " + mount.directory, trial, reads);
+      entry.second.push_back(static_cast<double>(reads() - before) / taken.count());
+    }
+  } while (Clock::now() < end);
+
+  double best = 0;
+  int chosen = 1;
+  for (const auto& [batch, samples] : rates) {
+    best = std::max(best, median(samples));
+    if (median(samples) >= as_fast * best) chosen = batch;
+  }
+  for (std::size_t thread = 0; thread < shares.size(); ++thread) {
+    readers.thread(thread).engine->set_batch(chosen);
+  }
+  return chosen;
+}
+
+}  // namespace nodegauge::measure::storage
