@@ -8,6 +8,8 @@
 #include <thread>
 
 #include "base/activity.hpp"
+#include "base/pattern.hpp"
+#include "base/random.hpp"
 #include "base/units.hpp"
 #include "measure/attempt.hpp"
 #include "node/binding.hpp"
@@ -143,28 +145,40 @@ void GpuStage::drain() {
   finish();
 }
 
+std::span<const std::byte> GpuStage::fetch(gpu::Address source, std::size_t bytes) {
+  const std::size_t spare = slot_count * piece_bytes_;
+  copies_->copy(pinned_->address() + spare, source, bytes);
+  copies_->finish();
+  return pinned_->host().subspan(spare, bytes);
+}
+
 void GpuStage::check() {
   if (last_ == nullptr) return;
-  const std::size_t spare = slot_count * piece_bytes_;
-  const auto sent = pinned_->host().subspan(last_->offset, last_->bytes);
-  const auto returned = pinned_->host().subspan(spare, last_->bytes);
-  const auto fetch = [&](gpu::Address source) {
-    copies_->copy(pinned_->address() + spare, source, returned.size());
-    copies_->finish();
-  };
-  const std::size_t words = sent.size() / word_bytes;
-  std::uint64_t wrong = 0;
-  fetch(input_->address() + last_->offset);
-  for (std::size_t i = 0; i < words; ++i) wrong += word_at(sent, i) != word_at(returned, i);
-  require_intact(wrong, words, "copied to the GPU");
-
   // The host would take minutes to repeat all of the kernel's work.
-  fetch(output_->address());
+  const auto sent = pinned_->host().subspan(last_->offset, last_->bytes);
+  const auto results = fetch(output_->address(), sent.size());
+  std::uint64_t wrong = 0;
   for (std::size_t sample = 0; sample < words_recomputed; ++sample) {
-    const std::size_t i = sample * (words - 1) / (words_recomputed - 1);
-    wrong += gpu::transform_word(word_at(sent, i), rounds_) != word_at(returned, i);
+    const std::size_t i = sample * (sent.size() / word_bytes - 1) / (words_recomputed - 1);
+    wrong += gpu::transform_word(word_at(sent, i), rounds_) != word_at(results, i);
   }
-  require_intact(wrong, words_recomputed, "computed on the GPU");
+  require_intact(wrong, words_recomputed, "copied to the GPU and computed there");
+
+  // A whole piece is compared on the GPU, where a fault cannot be undone on the way back.
+  std::vector<std::byte> pattern(piece_bytes_);
+  const std::uint64_t seed = random_seed();
+  fill_pattern(pattern, seed);
+  const Seconds timed_busy = busy_;
+  push(pattern);
+  drain();
+  busy_ = timed_busy;
+  const std::size_t words = piece_bytes_ / word_bytes;
+  kernels_->launch(gpu::PingArgs{output_->address(), 0});
+  kernels_->launch(
+      gpu::CheckArgs{input_->address() + last_->offset, words, seed, output_->address()},
+      device_->full_grid());
+  kernels_->finish();
+  require_intact(word_at(fetch(output_->address(), word_bytes), 0), words, "copied to the GPU");
 }
 
 }  // namespace nodegauge::measure::feed

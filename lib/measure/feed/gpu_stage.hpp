@@ -22,7 +22,7 @@ class GpuStage {
   void push(std::span<const std::byte> bytes);
   /// Waits until the GPU has dealt with all that was pushed.
   void drain();
-  /// After `drain`: throws `Error` "data_mismatch" unless the last piece arrived and was worked on.
+  /// After `drain`: throws `Error` "data_mismatch" unless pieces arrive whole and are worked on.
   void check();
 
   /// How long kernels have run, by the GPU's clock.
@@ -46,6 +46,7 @@ class GpuStage {
   Slot& take();
   void advance();
   void finish();
+  std::span<const std::byte> fetch(gpu::Address source, std::size_t bytes);
 
   std::shared_ptr<gpu::Device> device_;
   std::size_t piece_bytes_;

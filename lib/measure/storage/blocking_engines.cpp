@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <utility>
 
+#include "base/errors.hpp"
 #include "measure/storage/engine.hpp"
 
 namespace nodegauge::measure::storage {
@@ -46,7 +48,7 @@ class BlockingEngine : public Engine {
 
 class MmapEngine final : public BlockingEngine {
  public:
-  MmapEngine(Options given, bool random) : BlockingEngine(std::move(given)), random_(random) {}
+  using BlockingEngine::BlockingEngine;
 
   void attach(std::span<const OpenFile> attached, bool lasting) override {
     BlockingEngine::attach(attached, lasting);
@@ -56,7 +58,7 @@ class MmapEngine final : public BlockingEngine {
       void* const start = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, file.descriptor.get(), 0);
       if (start == MAP_FAILED) throw io_failure("map", file.file->path, errno);
       maps_.emplace_back(static_cast<std::byte*>(start), Unmap{bytes});
-      madvise(start, bytes, random_ ? MADV_RANDOM : MADV_SEQUENTIAL);
+      madvise(start, bytes, options.random ? MADV_RANDOM : MADV_SEQUENTIAL);
     }
   }
 
@@ -69,20 +71,21 @@ class MmapEngine final : public BlockingEngine {
   std::size_t fetch(const Block& block, std::byte* buffer) override {
     const DataFile& file = *files[block.file].file;
     std::byte* const source = maps_[block.file].get() + block.offset;
-    if (file.seed) {
+    if (file.seed && options.cached) {
       std::memcpy(buffer, source, block.bytes);
       return block.bytes;
     }
-    // A user's file may shrink, and touching a page past its end would raise SIGBUS. The kernel
-    // takes the same page faults for us, and reports that one.
+    // Touching a page that cannot be read, or that a file has lost, would raise SIGBUS. The kernel
+    // takes the same page faults for us, and stops there. A plain read then tells which it was.
     const iovec to{buffer, block.bytes};
     const iovec from{source, block.bytes};
     const ssize_t count = process_vm_readv(process_, &to, 1, &from, 1, 0);
-    if (count < 0 && errno != EFAULT) throw io_failure("copy from the mapped", file.path, errno);
-    return std::max<ssize_t>(count, 0);
+    if (count < 0 && errno != EFAULT) {
+      throw unavailable("unsupported", "process_vm_readv was refused: " + errno_text());
+    }
+    return std::cmp_equal(count, block.bytes) ? block.bytes : BlockingEngine::fetch(block, buffer);
   }
 
-  bool random_;
   pid_t process_ = getpid();
   std::vector<std::unique_ptr<std::byte, Unmap>> maps_;
 };
@@ -93,8 +96,8 @@ std::unique_ptr<Engine> make_pread_engine(Engine::Options options) {
   return std::make_unique<BlockingEngine>(std::move(options));
 }
 
-std::unique_ptr<Engine> make_mmap_engine(Engine::Options options, bool random) {
-  return std::make_unique<MmapEngine>(std::move(options), random);
+std::unique_ptr<Engine> make_mmap_engine(Engine::Options options) {
+  return std::make_unique<MmapEngine>(std::move(options));
 }
 
 }  // namespace nodegauge::measure::storage

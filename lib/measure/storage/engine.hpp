@@ -71,6 +71,8 @@ class Engine {
   struct Options {
     std::span<std::byte> buffers;  ///< A block for each read in flight.
     std::size_t block_bytes = 0;
+    bool random = false;
+    bool cached = false;  ///< The files are in the page cache on purpose.
     /// If set, gets each block as it arrives.
     std::function<void(std::span<const std::byte>)> consume;
   };
@@ -112,6 +114,6 @@ class RingRefused : public std::runtime_error {
 /// Throws `RingRefused`.
 std::unique_ptr<Engine> make_ring_engine(Engine::Options options);
 std::unique_ptr<Engine> make_pread_engine(Engine::Options options);
-std::unique_ptr<Engine> make_mmap_engine(Engine::Options options, bool random);
+std::unique_ptr<Engine> make_mmap_engine(Engine::Options options);
 
 }  // namespace nodegauge::measure::storage

@@ -40,10 +40,10 @@ class Order {
   /// is below `count_` does too. A fixed stride would be cheaper, but Lustre and GPFS prefetch it.
   std::uint64_t shuffled(std::uint64_t number) const {
     do {
-      number = ((number + *options_.shuffle) * 0x9e3779b97f4a7c15ULL) & mask_;
-      number ^= number >> half_;
-      number = (number * 0xbf58476d1ce4e5b9ULL) & mask_;
-      number ^= number >> half_;
+      for (int round = 0; round < 3; ++round) {
+        number = ((number + *options_.shuffle) * 0xbf58476d1ce4e5b9ULL) & mask_;
+        number ^= number >> half_;
+      }
     } while (number >= count_);
     return number;
   }

@@ -27,6 +27,14 @@ double total(const std::vector<LinkUse>& links, Amount amount) {
   return sum;
 }
 
+/// Whether one link, or all together, rose by an amount that our reads explain.
+bool carried_alone(const std::vector<LinkUse>& links, double needed, double most) {
+  const auto explained = [&](double bytes) {
+    return bytes >= cold_share * needed && bytes <= most;
+  };
+  return explained(total(links, rise)) || std::ranges::any_of(links, explained, rise);
+}
+
 struct Label {
   std::string_view cache = "unknown";
   std::optional<double> fetched;
@@ -41,7 +49,10 @@ Label by_links(Backing backing, const Reading& reading, const Counters& counters
       return rise(link) >= 0.1 * needed ? link.background : 0;
     });
     const double ours = total(counters.links, rise);
-    const bool plain = ours >= cold_share * needed && others < 0.5 * ours;
+    const double most =
+        2 * (std::max(needed, counters.own_bytes.value_or(0)) + reading.operations * reply_bytes);
+    const bool plain = ours >= cold_share * needed && others < 0.5 * ours &&
+                       (reading.bytes == 0 || carried_alone(counters.links, needed, most));
     return plain ? Label{"cold", ours} : Label{};
   }
   // Too few bytes arrived. That shows a cache only if no link is hidden from us, as the host's are

@@ -88,12 +88,10 @@ void Readers::start(Bench& bench) {
     const std::size_t bytes = options_.block_bytes * (rings ? options_.depth : 1);
     thread.buffers.emplace(topology, bytes, memory_near(node, *cpus[number].begin()),
                            bytes >= mib ? node::Pages::huge : node::Pages::small);
-    Engine::Options engine{thread.buffers->bytes(), options_.block_bytes, options_.consume};
-    if (options_.engine == ReadEngine::mmap) {
-      thread.engine = make_mmap_engine(std::move(engine), options_.random);
-    } else {
-      thread.engine = (rings ? make_ring_engine : make_pread_engine)(std::move(engine));
-    }
+    constexpr std::array makers{make_ring_engine, make_pread_engine, make_mmap_engine};
+    thread.engine = makers.at(static_cast<int>(options_.engine))(
+        {thread.buffers->bytes(), options_.block_bytes, options_.random, options_.cached,
+         options_.consume});
   };
   std::atomic<int> refusal = 0;
   try {

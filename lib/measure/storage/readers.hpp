@@ -29,6 +29,7 @@ class Readers {
     std::size_t block_bytes = 0;
     int depth = 1;
     bool random = false;
+    bool cached = false;
     /// Without a ring, get the depth from as many threads to a reader. Otherwise it becomes 1.
     bool depth_by_threads = true;
     std::function<void(std::span<const std::byte>)> consume;  ///< Called on many threads at once.
