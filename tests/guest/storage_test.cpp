@@ -8,21 +8,26 @@
 namespace nodegauge::test {
 namespace {
 
-// A kernel NFS server in a network namespace, reached over two veth pairs. `use N` mounts it on
-// /mnt over the link `linkN`. What the server sends on link2 is held to 24 Mb/s.
+// A kernel NFS server in a network namespace. `use N` mounts it on /mnt over `linkN`. A bare veth
+// has no rate that counts, so both links are bonds: link1 of two pairs and link2 of one, on which
+// what the server sends is held to 16 Mb/s.
 constexpr const char* nfs_server = R"(
   mkdir -p /srv /var/lib/nfs/v4recovery /var/run
   touch /var/lib/nfs/etab /var/lib/nfs/rmtab
   mount -t tmpfs -o size=200m tmpfs /srv
   ip netns add server
   for n in 1 2; do
-    ip link add link$n type veth peer name far$n netns server
+    ip link add link$n up type bond mode balance-xor miimon 100
+    ip -n server link add far$n up type bond mode balance-xor miimon 100
+    for pair in $(seq $n 2); do
+      ip link add near$n$pair type veth peer name far$n$pair netns server
+      ip link set near$n$pair master link$n
+      ip -n server link set far$n$pair master far$n
+    done
     ip address add 10.0.$n.1/24 dev link$n
     ip -n server address add 10.0.$n.2/24 dev far$n
-    ip link set link$n up
-    ip -n server link set far$n up
   done
-  tc -n server qdisc add dev far2 root tbf rate 24mbit burst 128kb latency 500ms
+  tc -n server qdisc add dev far22 root tbf rate 16mbit burst 128kb latency 500ms
   ip netns exec server sh -ec '
     mount -t nfsd nfsd /proc/fs/nfsd
     exportfs -i -o rw,async,fsid=0,no_root_squash,no_subtree_check 10.0.0.0/16:/srv
@@ -40,7 +45,7 @@ GuestOptions with_nfs(const std::string& script) {
   return {.script = nfs_server + script,
           .programs = {"nodegauge", "nodegauge-worker", "nodegauge-storage", "ip", "tc", "exportfs",
                        "rpc.mountd", "rpc.nfsd"},
-          .modules = {"veth", "sch_tbf", "nfsd", "nfsv4"}};
+          .modules = {"veth", "bonding", "sch_tbf", "nfsd", "nfsv4"}};
 }
 
 results::CaseRecord entry(const Guest& guest, const std::string& file, const std::string& id) {
@@ -79,7 +84,7 @@ TEST(StorageGuest, ANodeThatReadsNfsOverTheSlowLinkIsNamedWithThatLink) {
       EXPECT_EQ(text(read.evidence, "transport"), "tcp") << read.id;
     }
   }
-  EXPECT_LE(load_result(guest.file("new.json")).rows.at(0)["bytes_per_second"].number(), 3.3e6);
+  EXPECT_LE(load_result(guest.file("new.json")).rows.at(0)["bytes_per_second"].number(), 2.2e6);
   const Facts scan = entry(guest, "scan.json", "storage/scan/path:mnt/readers:4").evidence;
   EXPECT_EQ(text(scan, "cache"), "cold");
   EXPECT_EQ(text(scan, "link"), "link1");
@@ -88,13 +93,14 @@ TEST(StorageGuest, ANodeThatReadsNfsOverTheSlowLinkIsNamedWithThatLink) {
 
   const Output verdict =
       run_program({"nodegauge", "compare", guest.file("old.json"), guest.file("new.json")});
-  std::puts((guest.console() + verdict.out + guest.text("new.json")).c_str());
+  std::puts(verdict.out.c_str());
   EXPECT_EQ(verdict.status, 1) << verdict.out;
-  for (const Finding& finding : judge({guest.file("old.json"), guest.file("new.json")}).findings) {
-    if (finding.severity != Severity::fail) continue;
-    EXPECT_EQ(finding.node, "new");
-    EXPECT_EQ(finding.component, "path:mnt");
-  }
+  auto findings = judge({guest.file("old.json"), guest.file("new.json")}).findings;
+  std::erase_if(findings, [](const Finding& found) { return found.severity != Severity::fail; });
+  ASSERT_EQ(findings.size(), 1U) << verdict.out;
+  EXPECT_EQ(findings[0].node, "new");
+  EXPECT_EQ(findings[0].cause, "storage_slow_link");
+  EXPECT_NE(findings[0].evidence.find("over link2"), std::string::npos) << verdict.out;
 }
 
 TEST(StorageGuest, AServerThatStopsAnsweringEndsItsOwnCasesOnly) {
@@ -117,7 +123,6 @@ TEST(StorageGuest, AServerThatStopsAnsweringEndsItsOwnCasesOnly) {
   if (const auto reason = guest_missing(options)) GTEST_SKIP() << *reason;
   const Guest guest(options);
   ASSERT_EQ(guest.status(), 0) << guest.console();
-  std::puts((guest.console() + guest.text("midway.log")).c_str());
 
   EXPECT_EQ(entry(guest, "midway.json", one_reader).status, Status::ok);
   const auto hung = entry(guest, "midway.json", "storage/sequential/path:mnt/readers:4");

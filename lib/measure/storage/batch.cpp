@@ -23,7 +23,8 @@ std::optional<int> tune_batch(Readers& readers, std::span<Blocks> shares, const 
   }
   std::vector<Tally> tallies(shares.size());
   const auto reads = [&] { return total_reads(tallies); };
-  std::map<int, std::vector<double>> rates{{1, {}}, {options.depth / 4, {}}, {options.depth, {}}};
+  std::map<int, std::vector<double>> rates{
+      {1, {}}, {options.depth / 4, {}}, {options.depth / 2, {}}};
   const Seconds time = std::min(duration / 4, longest_tuning);
   const Instant end = after(time);
   do {
