@@ -6,12 +6,12 @@
 
 namespace nodegauge::suites {
 
-[[gnu::weak]] extern const Suite wake_suite;
-[[gnu::weak]] extern const Suite memcpy_suite;
-[[gnu::weak]] extern const Suite storage_suite;
-[[gnu::weak]] extern const Suite host_suite;
-[[gnu::weak]] extern const Suite scaling_suite;
-[[gnu::weak]] extern const Suite feed_suite;
-[[gnu::weak]] extern const Suite compute_suite;
+extern const Suite wake_suite;
+extern const Suite memcpy_suite;
+extern const Suite storage_suite;
+extern const Suite host_suite;
+extern const Suite scaling_suite;
+extern const Suite feed_suite;
+extern const Suite compute_suite;
 
 }  // namespace nodegauge::suites

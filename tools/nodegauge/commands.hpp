@@ -9,11 +9,11 @@ namespace nodegauge::commands {
 
 using Arguments = std::vector<std::string>;
 
-[[gnu::weak]] int run(const Arguments& arguments);
-[[gnu::weak]] int compare(const Arguments& arguments);
-[[gnu::weak]] int info(const Arguments& arguments);
+int run(const Arguments& arguments);
+int compare(const Arguments& arguments);
+int info(const Arguments& arguments);
 [[gnu::weak]] int advise(const Arguments& arguments);
-[[gnu::weak]] int fleet(const Arguments& arguments);
-[[gnu::weak]] int watch(const Arguments& arguments);
+int fleet(const Arguments& arguments);
+int watch(const Arguments& arguments);
 
 }  // namespace nodegauge::commands
