@@ -19,6 +19,7 @@ bool has_context(const Identity& /*gpu*/) { refuse(); }
 bool can_reach(const Identity& /*from*/, const Identity& /*to*/) { refuse(); }
 Seconds stall_limit() { refuse(); }
 bool work_has_hung() { return false; }
+bool work_has_hung(const Identity& /*gpu*/) { return false; }
 std::optional<int> current_ordinal() { return std::nullopt; }
 std::shared_ptr<Device> open_device(const Identity& /*gpu*/, Seconds* /*context_seconds*/) {
   refuse();

@@ -54,6 +54,8 @@ class Memory {
   virtual Address address() const = 0;
   /// The same bytes as the host sees them. Empty for device memory.
   virtual std::span<std::byte> host() const = 0;
+  /// Undoes it now and, unlike the destructor, throws if that cannot be done.
+  virtual void release() = 0;
 };
 
 inline Address address_of(const void* host) { return reinterpret_cast<Address>(host); }
@@ -109,6 +111,7 @@ class Stream {
 Seconds stall_limit();
 /// Whether that has happened in this process.
 bool work_has_hung();
+bool work_has_hung(const Identity& gpu);
 
 /// While it lives, one GPU may use another's memory directly.
 class PeerAccess {
@@ -116,6 +119,8 @@ class PeerAccess {
   virtual ~PeerAccess() = default;
   /// The program that this library is linked into had enabled it, so it stays enabled.
   virtual bool inherited() const = 0;
+  /// As `Memory::release`.
+  virtual void release() = 0;
 };
 
 /// A GPU's primary context, with this project's kernels loaded.
@@ -125,8 +130,9 @@ class Device {
 
   virtual const Identity& identity() const = 0;
   virtual std::uint64_t free_bytes() const = 0;
-  /// Enough threads to fill the GPU, for a kernel that strides over its data.
-  Grid full_grid() const { return {static_cast<unsigned>(identity().multiprocessors) * 8, 256}; }
+  /// Enough threads to fill the GPU, for a kernel that strides over its data. Every card holds 1024
+  /// on a multiprocessor at once. More could need a second wave, which may be dealt out unevenly.
+  Grid full_grid() const { return {static_cast<unsigned>(identity().multiprocessors) * 4, 256}; }
 
   /// Throws `Error` "allocation_refused".
   virtual std::unique_ptr<Memory> allocate(MemoryKind kind, std::size_t bytes) = 0;

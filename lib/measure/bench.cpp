@@ -139,6 +139,12 @@ void Bench::require_idle(GpuIndex index, int own_workers) {
 
 std::shared_ptr<gpu::Device> Bench::open(GpuIndex index) {
   dismiss_workers();
+  if (gpu::work_has_hung(identity(index))) {
+    throw unavailable(
+        "gpu_hung",
+        fmt::format("earlier work on gpu:{} has hung; `nodegauge run` would go on in a new process",
+                    index.value));
+  }
   require_idle(index);
   if (!open_.contains(index)) {
     begin_slow_step(fmt::format("making a context on gpu:{}", index.value));

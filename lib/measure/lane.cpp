@@ -5,6 +5,7 @@
 
 #include <nodegauge/error.hpp>
 
+#include "base/text.hpp"
 #include "measure/attempt.hpp"
 
 namespace nodegauge::measure {
@@ -61,6 +62,8 @@ DrainScope::~DrainScope() {
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first error is the one to report.
   }
 }
+
+bool Gate::usable() { return environment("CUDA_LAUNCH_BLOCKING").value_or("0") == "0"; }
 
 Gate::Gate(std::span<Lane* const> lanes) : lanes_(lanes) {
   const Lane& keeper = *lanes_.front();

@@ -61,6 +61,9 @@ class Gate {
  public:
   static constexpr int most_queued = 32;
 
+  /// False under CUDA_LAUNCH_BLOCKING, where the host would wait for the gate that it has to open.
+  static bool usable();
+
   explicit Gate(std::span<Lane* const> lanes);
   Gate(const Gate&) = delete;
   ~Gate();

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <mutex>
+#include <vector>
 
 #include "base/errors.hpp"
 #include "base/units.hpp"
@@ -37,6 +39,18 @@ Staging::Staging(const node::Topology& topology, gpu::Device& device, HostMemory
       throw unavailable("unsupported", "the kernel gave no transparent huge pages");
     }
     if (type != pageable) cuda_ = device.pin(bytes_);
+  }
+}
+
+Staging::~Staging() {
+  try {
+    if (own_ && cuda_) cuda_->release();
+  } catch (const Error&) {
+    // The driver still knows these addresses. Were they reused, it would copy the old pages.
+    static std::mutex mutex;
+    static std::vector<node::HostMemory> still_registered;
+    const std::scoped_lock lock(mutex);
+    still_registered.push_back(std::move(*own_));
   }
 }
 

@@ -17,6 +17,8 @@ class Staging {
  public:
   Staging(const node::Topology& topology, gpu::Device& device, HostMemoryType type,
           std::optional<NumaId> numa, std::size_t bytes);
+  Staging(const Staging&) = delete;
+  ~Staging();
 
   /// At least as many as were asked for.
   std::span<std::byte> bytes() const { return bytes_; }

@@ -51,7 +51,9 @@ std::vector<Group> plan(const Node& node, const Options& options) {
     const auto measure = [gap, idle](Session& session, const std::vector<GpuIndex>& wanted) {
       return measure_wake(session, {wanted, idle, gap.samples, gap.keep_warm});
     };
-    groups.push_back(for_gpus(gpus, id, gap.samples * (idle + Seconds(0.02)) + Seconds(0.15),
+    const auto turns = static_cast<double>(gap.ms < 50 ? gpus.size() : 1);
+    groups.push_back(for_gpus(gpus, id,
+                              gap.samples * (turns * idle + Seconds(0.02)) + Seconds(0.15),
                               gap.ms > 2000 ? Rank::lengthy : Rank::detail, measure));
   }
   return groups;

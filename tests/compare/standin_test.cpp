@@ -17,10 +17,10 @@ TEST(VerdictOnStandIn, NamesANarrowLinkAndAHotGpu) {
   if (!standin_built()) GTEST_SKIP() << "built without CUDA";
   constexpr std::uint64_t thermal_slowdown = 0x20;
   auto spec = healthy_node(2);
-  for (auto& gpu : spec.gpus) gpu.card_width = gpu.slot_width = gpu.width = 4;
-  spec.gpus[0].width = 1;
-  spec.gpus[1].mhz /= 4;
-  spec.gpus[1].throttle_reasons = thermal_slowdown;
+  for (auto& gpu : spec.model.gpus) gpu.card_width = gpu.slot_width = gpu.width = 4;
+  spec.gpu(0).width = 1;
+  spec.gpu(1).mhz /= 4;
+  spec.gpu(1).throttle_reasons = thermal_slowdown;
   const StandIn node(spec);
   const TempDir folder;
   const Output run = run_program({"nodegauge", "run", "--profile", "quick", "--suite", "memcpy",

@@ -18,7 +18,6 @@ struct Process {
   pid_t started_by = 0;
   std::vector<int> gpus;  ///< By ordinal.
   std::array<CUctx_st, most_gpus> contexts;
-  std::atomic<bool> spoiled = false;  ///< A fault or a hang makes tidying up impossible.
 };
 
 Process& process() {
@@ -65,7 +64,7 @@ void report_leaks() {
     }
   }
   for (const CUctx_st& context : process().contexts) {
-    if (context.references > 0 && !process().spoiled) violation("a context was never released");
+    if (context.references > 0) violation("a context was never released");
   }
 }
 
@@ -85,6 +84,16 @@ CUctx_st* current() { return context_stack.empty() ? nullptr : context_stack.bac
 
 void require_current(const CUctx_st* owner, const std::string& what) {
   if (owner != current()) forbid(CUDA_ERROR_INVALID_HANDLE, what + " is of another context");
+}
+
+void own(const void* object, std::function<void()> destroy) {
+  const std::scoped_lock lock(tables());
+  current()->objects[object] = std::move(destroy);
+}
+
+void destroy(CUctx_st* context, const void* object) {
+  const std::scoped_lock lock(tables());
+  context->objects.extract(object).mapped()();
 }
 
 void synchronize(CUctx_st* context) {
@@ -240,10 +249,11 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
     CUctx_st& context = process().contexts[gpu_of(device)];
     if (context.references == 0) forbid(CUDA_ERROR_INVALID_CONTEXT, "a context was released twice");
     if (--context.references > 0) return;
-    if (context.objects != 0 && !process().spoiled) {
-      violation(std::to_string(context.objects) + " objects leaked with their context");
-    }
-    context.objects = 0;
+    if (!context.spoiled.exchange(false) && !context.objects.empty())
+      violation(std::to_string(context.objects.size()) + " objects leaked with their context");
+    for (CUstream_st* stream : context.streams) stream->drain();
+    while (!context.objects.empty()) destroy(&context, context.objects.begin()->first);
+    for (CUctx_st& other : process().contexts) other.peers.erase(&context);
     context.sticky = CUDA_SUCCESS;
     context.peers.clear();
     close(context.claim.descriptor);
@@ -265,7 +275,7 @@ CUresult cuCtxPushCurrent(CUcontext context) {
       forbid(CUDA_ERROR_INVALID_CONTEXT, "a released context was pushed");
     context_stack.push_back(context);
   });
-  if (result != CUDA_SUCCESS) process().spoiled = true;
+  if (result != CUDA_SUCCESS) context->spoiled = true;
   return result;
 }
 
@@ -275,6 +285,10 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
     *context = context_stack.back();
     context_stack.pop_back();
   });
+}
+
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  return enter(__func__, Needs::driver, [&] { *context = current(); });
 }
 
 CUresult cuCtxGetDevice(CUdevice* device) {

@@ -47,8 +47,12 @@ Allocation& add(Kind kind, void* data, std::size_t bytes) {
                 -1, 0);
     if (data == MAP_FAILED) throw Refusal{CUDA_ERROR_OUT_OF_MEMORY};
   }
-  ++current()->objects;
   auto* const start = static_cast<std::byte*>(data);
+  own(start, [=, context = current()] {
+    if (kind == Kind::device) usage_of(context) -= static_cast<std::int64_t>(bytes);
+    if (!registered) munmap(start, bytes);
+    allocations().erase(start);
+  });
   return *(allocations()[start] =
                std::make_shared<Allocation>(kind, current(), start, bytes, registered));
 }
@@ -61,12 +65,7 @@ void remove(CUdeviceptr address, bool host, bool registered) {
     forbid(CUDA_ERROR_INVALID_VALUE, "memory was freed by the wrong call, or twice");
   }
   synchronize(allocation->context);
-  const std::scoped_lock lock(tables());
-  if (place.on_device())
-    usage_of(allocation->context) -= static_cast<std::int64_t>(allocation->bytes);
-  if (!registered) munmap(allocation->data, allocation->bytes);
-  --allocation->context->objects;
-  allocations().erase(allocation->data);
+  destroy(allocation->context, allocation->data);
 }
 
 bool neighbour_sleeps(int gpu) {
@@ -97,7 +96,9 @@ void copy(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream stream) 
   const bool pageable = !target.allocation || !source.allocation;
   const bool direct = between && [&] {
     const std::scoped_lock lock(tables());
-    return source.allocation->context->peers.contains(target.allocation->context);
+    // The manual promises a direct copy only with access "between" the two.
+    return source.allocation->context->peers.contains(target.allocation->context) &&
+           target.allocation->context->peers.contains(source.allocation->context);
   }();
   const bool staged = pageable || (between && target.gpu() != gpu && !direct);
   if (staged && stream->closed_gates > 0) {

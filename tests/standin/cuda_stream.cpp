@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <list>
 
@@ -76,17 +77,17 @@ CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
   return enter(__func__, Needs::context, [&] {
     const std::scoped_lock lock(tables());
     current()->streams.insert(*stream = new CUstream_st(current()));
-    ++current()->objects;
+    own(*stream, [made = *stream] {
+      made->context->streams.erase(made);
+      delete made;
+    });
   });
 }
 
 CUresult cuStreamDestroy(CUstream stream) {
   return enter(__func__, Needs::release, [&] {
     stream->drain();
-    const std::scoped_lock lock(tables());
-    stream->context->streams.erase(stream);
-    --stream->context->objects;
-    delete stream;
+    destroy(stream->context, stream);
   });
 }
 
@@ -101,15 +102,12 @@ CUresult cuStreamQuery(CUstream stream) {
 CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
   return enter(__func__, Needs::context, [&] {
     *event = new CUevent_st{current()};
-    ++current()->objects;
+    own(*event, [made = *event] { delete made; });
   });
 }
 
 CUresult cuEventDestroy(CUevent event) {
-  return enter(__func__, Needs::release, [&] {
-    --event->context->objects;
-    delete event;
-  });
+  return enter(__func__, Needs::release, [&] { destroy(event->context, event); });
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
@@ -159,15 +157,12 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
     if (header.magic != 0xba55ed50) forbid(CUDA_ERROR_INVALID_IMAGE, "the image is not a fatbin");
     *module = new CUmod_st{current(),
                            {static_cast<const char*>(image), header.header_bytes + header.bytes}};
-    ++current()->objects;
+    own(*module, [made = *module] { delete made; });
   });
 }
 
 CUresult cuModuleUnload(CUmodule module) {
-  return enter(__func__, Needs::release, [&] {
-    --module->context->objects;
-    delete module;
-  });
+  return enter(__func__, Needs::release, [&] { destroy(module->context, module); });
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
@@ -193,6 +188,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y,
       forbid(CUDA_ERROR_INVALID_VALUE, "a grid that the kernels are not written for");
     }
     stream->enqueue(find_twin(function->name)(*stream, parameters[0], blocks * threads));
+    if (const char* blocking = std::getenv("CUDA_LAUNCH_BLOCKING"); blocking && *blocking == '1')
+      stream->drain();
   });
 }
 

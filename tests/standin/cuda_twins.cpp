@@ -115,6 +115,8 @@ Work twin(const TransformArgs& args, CUstream_st& stream, unsigned /*threads*/) 
 Work twin(const BurnArgs& args, CUstream_st& stream, unsigned threads) {
   if (args.rounds % burn_unroll != 0)
     forbid(CUDA_ERROR_INVALID_VALUE, "the burn kernel would overshoot its rounds");
+  if (threads > 1024U * model_of(stream.context->gpu).multiprocessors)
+    violation("on some cards the burn kernel would need a second, uneven wave");
   const Place target = locate_for_kernel(args.target, sizeof(float) * threads);
   static std::mutex mutex;
   static std::map<std::uint32_t, std::vector<float>> by_rounds;

@@ -21,7 +21,9 @@ struct CUctx_st {
   int gpu = 0;
   int references = 0;
   nodegauge::standin::Claim claim{};
-  std::atomic<int> objects = 0;  ///< Streams, events, modules and memory that it owns.
+  /// How to destroy each of its streams, events, modules, communicators and allocations.
+  std::map<const void*, std::function<void()>> objects;
+  std::atomic<bool> spoiled = false;  ///< It could not be made current, so objects may be left.
   std::atomic<CUresult> sticky = CUDA_SUCCESS;
   std::set<CUctx_st*> peers;
   std::set<CUstream_st*> streams;
@@ -89,6 +91,9 @@ CUresult enter(const char* function, Needs needs, const std::function<void()>& b
 
 CUctx_st* current();
 void require_current(const CUctx_st* owner, const std::string& what);
+/// Makes `object` the current context's, and ends its life.
+void own(const void* object, std::function<void()> destroy);
+void destroy(CUctx_st* context, const void* object);
 /// Waits as the real driver does before it frees memory.
 void synchronize(CUctx_st* context);
 

@@ -25,6 +25,7 @@ struct GpuModel {
   bool peer_access = true;
   int nvlinks = 0;
   int other_processes = 0;
+  int mapping_processes = 0;  ///< NVML lists them, but they have no context and no memory here.
   std::uint64_t memory_bytes = 6 << 20;
   std::uint64_t others_memory_bytes = 0;
   int multiprocessors = 2;
@@ -84,6 +85,7 @@ struct NodeModel {
   int nvml_init_result = 0;  ///< What nvmlInit returns.
   double init_seconds = 0;
   double context_seconds = 0;
+  bool logs_every_call = false;  ///< Otherwise each process logs only its first of each function.
   Fault fault;
 };
 

@@ -92,18 +92,19 @@ ncclResult_t ncclCommInitRank(ncclComm_t* handle, int ranks, ncclUniqueId id, in
     violation("NCCL refuses two ranks on one GPU");
     return ncclInvalidUsage;
   }
-  ++current()->objects;
   *handle = comm.release();
+  own(*handle, [made = *handle] {
+    munmap(made->meeting, sizeof(Meeting));
+    delete made;
+  });
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
   comm->aborted = true;
   synchronize(comm->context);
-  --comm->context->objects;
-  munmap(comm->meeting, sizeof(Meeting));
-  delete comm;
-  return ncclSuccess;
+  destroy(comm->context, comm);
+  return injected(__func__, -1) != 0 ? ncclSystemError : ncclSuccess;
 }
 
 ncclResult_t ncclAllReduce(const void* source, void* target, std::size_t count, ncclDataType_t type,

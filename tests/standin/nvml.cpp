@@ -2,6 +2,7 @@
 
 #include <nvml.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <functional>
 
@@ -78,6 +79,9 @@ nvmlReturn_t nvmlInitWithFlags(unsigned /*flags*/) {
   ++clients;
   return NVML_SUCCESS;
 }
+
+/// For tests: how many initialisations have not been shut down.
+int standin_nvml_clients() { return clients; }
 
 nvmlReturn_t nvmlShutdown() {
   const nvmlReturn_t result = enter(__func__, -1);
@@ -236,12 +240,15 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned*
   const GpuModel& model = model_of(device->gpu);
   // A whole card with MIG also lists the processes of its other instances.
   const int others = model.other_processes + (model.mig && !device->instance ? 2 : 0);
-  std::vector<nvmlProcessInfo_t> found(others,
-                                       {.pid = 1, .usedGpuMemory = model.others_memory_bytes});
+  // A context always takes some memory.
+  const auto used = [](std::uint64_t bytes) { return std::max<unsigned long long>(bytes, 1); };
+  std::vector<nvmlProcessInfo_t> found(
+      others, {.pid = 1, .usedGpuMemory = used(model.others_memory_bytes)});
+  found.insert(found.end(), model.mapping_processes, {.pid = 2});
   for (const int slot : live_slots(device->gpu)) {
     const GpuState::Process& process = state_of(device->gpu).processes[slot];
-    found.push_back({.pid = static_cast<unsigned>(process.pid),
-                     .usedGpuMemory = static_cast<unsigned long long>(process.memory_bytes)});
+    found.push_back(
+        {.pid = static_cast<unsigned>(process.pid), .usedGpuMemory = used(process.memory_bytes)});
   }
   const bool fits = found.size() <= *count;
   *count = static_cast<unsigned>(found.size());

@@ -35,12 +35,12 @@ void raise_to(std::atomic<Nanos>& value, Nanos least) {
   for (Nanos seen = value; seen < least && !value.compare_exchange_weak(seen, least);) continue;
 }
 
-/// Lists each function once, so that a test can fail them all in turn.
+/// Lists the functions that are used, so that a test can fail them all in turn.
 void note_call(const std::string& name) {
   static auto& mutex = *new std::mutex;
   static auto& seen = *new std::set<std::string>;
   const std::scoped_lock lock(mutex);
-  if (seen.insert(name).second) log_line("calls", name);
+  if (seen.insert(name).second || shared().model.logs_every_call) log_line("calls", name);
 }
 
 }  // namespace

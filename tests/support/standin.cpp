@@ -1,10 +1,11 @@
 #include "support/standin.hpp"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <cstddef>
-#include <cstring>
 #include <set>
 #include <stdexcept>
 
@@ -134,9 +135,13 @@ NodeSpec healthy_node(int gpus) {
 bool standin_built() { return fs::exists(libraries() / "cuda/libcuda.so.1"); }
 
 StandIn::StandIn(const NodeSpec& spec) : spec_(spec) {
-  std::string shared(sizeof(standin::Shared), '\0');
-  std::memcpy(shared.data(), &spec.model, sizeof spec.model);
-  folder_.write("model", shared);
+  constexpr std::size_t bytes = sizeof(standin::Shared);
+  const FileDescriptor file(
+      open(folder_.write("model", std::string(bytes, '\0')).c_str(), O_RDWR | O_CLOEXEC));
+  void* const memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  if (memory == MAP_FAILED) throw std::runtime_error("cannot map the stand-in's model");
+  live_.reset(static_cast<standin::Shared*>(memory), [](void* mapped) { munmap(mapped, bytes); });
+  live_->model = spec.model;
   for (const char* name : {"locks", "violations", "calls", "opened_by"}) folder_.write(name, "");
   folder_.write("topology.xml", topology_xml(spec));
   write_sysfs(folder_, spec);
@@ -165,13 +170,7 @@ std::string StandIn::log(const std::string& name) const {
   return read_file(folder_ / name).value();
 }
 
-std::int64_t StandIn::contexts_made(int gpu) const {
-  const std::size_t at = offsetof(standin::Shared, gpus) + gpu * sizeof(standin::GpuState) +
-                         offsetof(standin::GpuState, contexts_made);
-  std::int64_t count = 0;
-  std::memcpy(&count, log("model").data() + at, sizeof count);
-  return count;
-}
+std::int64_t StandIn::contexts_made(int gpu) const { return live_->gpus.at(gpu).contexts_made; }
 
 void StandIn::enter() {
   if (dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD) != nullptr) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -52,6 +53,8 @@ class StandIn {
   std::string log(const std::string& name) const;
   /// How many contexts have been made on a GPU.
   std::int64_t contexts_made(int gpu) const;
+  /// The node as its programs see it now. A change takes effect at once.
+  standin::Shared& live() const { return *live_; }
 
   /// Puts this very process on the node, which works once in a process.
   void enter();
@@ -59,6 +62,7 @@ class StandIn {
  private:
   NodeSpec spec_;
   TempDir folder_;
+  std::shared_ptr<standin::Shared> live_;
   std::optional<ScopedEnvironment> entered_;
 };
 

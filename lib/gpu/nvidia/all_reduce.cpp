@@ -54,7 +54,7 @@ class NcclCommunicator final : public Communicator {
   }
   // An abort frees as much as ncclCommDestroy, and does not wait for a rank that has died.
   ~NcclCommunicator() override {
-    context_.release([this] { nccl().abort(communicator_); });
+    context_.try_release([this] { nccl().abort(communicator_); });
   }
 
   void all_reduce(Stream& stream, Address target, Address source, std::size_t count) override {

@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "base/errors.hpp"
+
 // The compiled kernels. The build defines NODEGAUGE_FATBIN.
 asm(".pushsection .rodata\n"
     ".balign 16\n"
@@ -14,20 +16,24 @@ extern "C" [[gnu::visibility("hidden")]] const unsigned char nodegauge_fatbin[];
 namespace nodegauge::gpu {
 namespace {
 
-std::atomic<bool> hung = false;
+std::atomic<std::uint64_t> hung_gpus = 0;
+
+/// A device's handle is its ordinal.
+std::uint64_t bit_of(int ordinal) { return std::uint64_t{1} << (ordinal % 64); }
 
 }  // namespace
 
-void note_hang() { hung = true; }
-bool work_has_hung() { return hung; }
+bool work_has_hung() { return hung_gpus != 0; }
+bool work_has_hung(const Identity& gpu) { return (hung_gpus & bit_of(gpu.ordinal)) != 0; }
+void Context::note_hang() const { hung_gpus |= bit_of(device_); }
 
 Context::Context(int ordinal) : device_(device_at(ordinal)) {
   gpu::call(cuda().context_retain, &context_, device_);
 }
 
 Context::~Context() {
-  if (module_ != nullptr) release([this] { cuda().module_unload(module_); });
-  if (!hung) cuda().context_release(device_);
+  if (module_ != nullptr) try_release([this] { cuda().module_unload(module_); });
+  if (!work_has_hung()) cuda().context_release(device_);
 }
 
 void Context::load_kernels() {
@@ -39,11 +45,18 @@ void Context::load_kernels() {
   }
 }
 
-void Context::release(const std::function<void()>& give_back) const noexcept {
-  if (hung || cuda().context_push(context_) != CUDA_SUCCESS) return;
+void Context::release(const std::function<void()>& give_back) const {
+  if (work_has_hung())
+    throw unavailable("gpu_hung", "earlier work has hung, so this process can free nothing");
+  const Scope current(*this);
   give_back();
-  CUcontext popped = nullptr;
-  cuda().context_pop(&popped);
+}
+
+void Context::try_release(const std::function<void()>& give_back) const noexcept {
+  try {
+    release(give_back);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it goes with the context.
+  }
 }
 
 Context::Scope::Scope(const Context& context) { gpu::call(cuda().context_push, context.context_); }

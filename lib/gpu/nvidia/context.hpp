@@ -47,8 +47,12 @@ class Context {
     return result == CUDA_SUCCESS;
   }
 
-  /// For destructors: gives something back, unless work has hung. An error changes nothing.
-  void release(const std::function<void()>& give_back) const noexcept;
+  /// Runs `give_back` in this context. Freeing waits for all queued work, even a peer's, so once
+  /// some has hung this throws instead.
+  void release(const std::function<void()>& give_back) const;
+  /// The same for destructors, where an error changes nothing.
+  void try_release(const std::function<void()>& give_back) const noexcept;
+  void note_hang() const;
 
  private:
   CUdevice device_;
@@ -58,10 +62,6 @@ class Context {
 };
 
 using SharedContext = std::shared_ptr<const Context>;
-
-/// Freeing waits for all queued work, even a peer's. So once some has hung, this process frees
-/// nothing more.
-void note_hang();
 
 const Context& context_of(const Device& device);
 std::unique_ptr<Stream> make_stream(SharedContext context);

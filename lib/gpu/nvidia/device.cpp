@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "base/clock.hpp"
 #include "base/units.hpp"
 #include "gpu/nvidia/context.hpp"
@@ -17,7 +19,13 @@ class CudaMemory final : public Memory {
         address_(address),
         host_(host),
         give_back_(std::move(give_back)) {}
-  ~CudaMemory() override { context_->release(give_back_); }
+  ~CudaMemory() override {
+    if (give_back_) context_->try_release(give_back_);
+  }
+
+  void release() override {
+    if (give_back_) context_->release(std::exchange(give_back_, {}));
+  }
 
   /// Registered and write-combined memory can have another address on the GPU.
   void look_up_address() {
@@ -44,9 +52,14 @@ class CudaPeerAccess final : public PeerAccess {
     const CUresult result = cuda().peer_enable(peer_->handle(), 0U);
     inherited_ = result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
     if (result != CUDA_SUCCESS && !inherited_) fail(result, cuda().peer_enable.name);
+    if (!inherited_) give_back_ = [this] { call(cuda().peer_disable, peer_->handle()); };
   }
   ~CudaPeerAccess() override {
-    if (!inherited_) context_->release([this] { cuda().peer_disable(peer_->handle()); });
+    if (give_back_) context_->try_release(give_back_);
+  }
+
+  void release() override {
+    if (give_back_) context_->release(std::exchange(give_back_, {}));
   }
 
   bool inherited() const override { return inherited_; }
@@ -55,6 +68,7 @@ class CudaPeerAccess final : public PeerAccess {
   SharedContext context_;
   SharedContext peer_;
   bool inherited_ = false;
+  std::function<void()> give_back_;
 };
 
 class CudaDevice final : public Device {
@@ -78,7 +92,8 @@ class CudaDevice final : public Device {
                              (kind == MemoryKind::pinned ? 0 : CU_MEMHOSTALLOC_WRITECOMBINED);
       void* host = nullptr;
       obtain("pinned", bytes, cuda().host_alloc, &host, bytes, flags);
-      return mapped({static_cast<std::byte*>(host), bytes}, [host] { cuda().host_free(host); });
+      return mapped({static_cast<std::byte*>(host), bytes},
+                    [host] { call(cuda().host_free, host); });
     }
     CUdeviceptr address = 0;
     std::span<std::byte> host;
@@ -90,13 +105,13 @@ class CudaDevice final : public Device {
       host = {reinterpret_cast<std::byte*>(address), bytes};
     }
     return std::make_unique<CudaMemory>(context_, address, host,
-                                        [address] { cuda().device_free(address); });
+                                        [address] { call(cuda().device_free, address); });
   }
 
   std::unique_ptr<Memory> pin(std::span<std::byte> memory) override {
     obtain("registered", memory.size(), cuda().host_register, memory.data(), memory.size(),
            unsigned{CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP});
-    return mapped(memory, [memory] { cuda().host_unregister(memory.data()); });
+    return mapped(memory, [memory] { call(cuda().host_unregister, memory.data()); });
   }
 
   std::unique_ptr<Stream> make_stream() override { return gpu::make_stream(context_); }

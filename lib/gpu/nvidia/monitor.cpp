@@ -180,6 +180,8 @@ class NvmlMonitor final : public Monitor {
         found[i].memory_bytes = entries[i].usedGpuMemory;
       }
     }
+    // Some drivers also list a process that has only mapped this GPU's memory, as NCCL's ranks do.
+    std::erase_if(found, [](const ComputeProcess& process) { return process.memory_bytes == 0; });
     return found;
   }
 

@@ -16,7 +16,7 @@ class CudaEvent final : public Event {
     context_->call(cuda().event_create, &event_, unsigned{CU_EVENT_DEFAULT});
   }
   ~CudaEvent() override {
-    context_->release([this] { cuda().event_destroy(event_); });
+    context_->try_release([this] { cuda().event_destroy(event_); });
   }
 
   bool done() const override { return context_->query(cuda().event_query, event_); }
@@ -42,10 +42,10 @@ class CudaStream final : public Stream {
   }
 
   ~CudaStream() override {
-    context_->release([this] {
+    context_->try_release([this] {
       const Instant end = after(stall_limit());
       while (cuda().stream_query(stream_) == CUDA_ERROR_NOT_READY) {
-        if (Clock::now() > end) return note_hang();
+        if (Clock::now() > end) return context_->note_hang();
         std::this_thread::sleep_for(nap);
       }
       cuda().stream_destroy(stream_);
@@ -85,7 +85,7 @@ class CudaStream final : public Stream {
       } else if (waited < stall_limit()) {
         std::this_thread::sleep_for(nap);
       } else if (!idle()) {  // Once more, in case it was this process that had been stopped.
-        note_hang();
+        context_->note_hang();
         throw Error("gpu_hung",
                     fmt::format("the GPU did not finish within {:.0f} s", waited.count()),
                     Status::timed_out);

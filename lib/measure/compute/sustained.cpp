@@ -17,7 +17,7 @@ namespace nodegauge {
 namespace measure {
 namespace {
 
-constexpr std::uint32_t rounds = 32768;  // About 3 ms at 1.4 GHz.
+constexpr std::uint32_t rounds = 32768;  // 1.5 to 3 ms at 1.4 GHz.
 constexpr Seconds window_length{0.05};
 
 /// The launches between two events, and what NVML said while they ran.

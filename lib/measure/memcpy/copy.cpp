@@ -22,8 +22,6 @@ namespace {
 
 using enum Direction;
 
-constexpr std::uint64_t largest_small_copy = 64 * kib;
-
 bool is_with_host(Direction direction) {
   return direction == h2d || direction == d2h || direction == duplex;
 }
@@ -75,9 +73,9 @@ Leg managed_leg(Lane& lane, const Staging& memory, std::size_t bytes, bool to_gp
   } else if (to_gpu) {
     leg.copy = [=, &lane] { lane.read(address, bytes); };
   } else {
-    leg.copy = [bytes, pages = reinterpret_cast<const volatile char*>(address)] {
-      for (std::size_t at = 0; at < bytes; at += 4 * kib) [[maybe_unused]]
-        const char touched = pages[at];
+    // Every cache line, since a CPU that shares memory with its GPU may move no page.
+    leg.copy = [bytes, lines = reinterpret_cast<const volatile char*>(address)] {
+      for (std::size_t at = 0; at < bytes; at += 64) static_cast<void>(+lines[at]);
     };
   }
   return leg;
@@ -117,7 +115,7 @@ class Copy {
     }
 
     const Timing timing = round_trip || request_.bytes <= largest_small_copy ? Timing::round_trip
-                          : may_block_                                       ? Timing::host
+                          : may_block_ || !Gate::usable()                    ? Timing::host
                                                                              : Timing::events;
     LinkWatch link(bench_, request_.gpu);
     Measurement result = run_transfer(legs_, bytes_, timing, [&] { link.sample(); });
@@ -190,13 +188,17 @@ class Copy {
     Lane& lane = kit.lane(0);
     const End source = kit.on_gpu(0, bytes_);
     const End target = other.on_gpu(0, bytes_);
-    if (reachable) access_ = lane.device().reach(target.lane->device());
+    // The driver chooses which GPU does the copying, so each must reach the other, or neither.
+    gpu::Device& far = target.lane->device();
+    if (reachable) accesses_.push_back(lane.device().reach(far));
+    if (gpu::can_reach(far.identity(), lane.device().identity()))
+      accesses_.push_back(far.reach(lane.device()));
     if (request_.direction == peer_via_host) {
-      if (access_ && access_->inherited()) {
+      if (std::ranges::any_of(accesses_, &gpu::PeerAccess::inherited)) {
         throw unavailable("unsupported",
                           "this program has enabled direct access between these GPUs");
       }
-      access_.reset();
+      for (const auto& access : accesses_) access->release();
       may_block_ = true;
     }
     Leg& leg = legs_.emplace_back(plain_leg(lane, source, target, bytes_, request_.engine));
@@ -232,7 +234,7 @@ class Copy {
   std::optional<NumaId> numa_;
   std::uint64_t bytes_ = 0;
   bool may_block_ = false;
-  std::unique_ptr<gpu::PeerAccess> access_;
+  std::vector<std::unique_ptr<gpu::PeerAccess>> accesses_;
   std::vector<Leg> legs_;
   Facts evidence_;
 };

@@ -21,7 +21,7 @@ Seconds time_step(Session& session, gpu::Device& device, PinningStep step, std::
   }
   const Seconds allocating =
       timed([&] { memory = device.allocate(gpu::MemoryKind::pinned, bytes); });
-  return step == PinningStep::allocate ? allocating : timed([&] { memory.reset(); });
+  return step == PinningStep::allocate ? allocating : timed([&] { memory->release(); });
 }
 
 }  // namespace

@@ -26,6 +26,7 @@ constexpr Seconds scatter_budget{0.06};
 constexpr Seconds rising_budget{0.5};
 constexpr std::size_t fewest_samples = 3;
 
+constexpr std::size_t fewest_for_p99 = 100;
 constexpr std::size_t most_round_trips = 1000;
 constexpr Seconds round_trip_budget{0.02};
 
@@ -52,7 +53,7 @@ class Transfer {
     Measurement result{.unit = Unit::bytes, .work = static_cast<double>(bytes_ * legs_.size())};
     if (timing_ == Timing::round_trip && !moves) {
       result.seconds = round_trips();
-      if (result.seconds.size() >= 100)
+      if (result.seconds.size() >= fewest_for_p99)
         result.evidence.set("p99_seconds", quantile(result.seconds, 0.99));
       result.evidence.set("median_seconds", median(result.seconds));
     } else {
@@ -161,8 +162,8 @@ class Transfer {
     renew();
     std::vector<double> samples;
     const Instant end = after(round_trip_budget);
-    while (samples.size() < fewest_samples ||
-           (samples.size() < most_round_trips && Clock::now() < end)) {
+    const std::size_t fewest = bytes_ <= largest_small_copy ? fewest_for_p99 : fewest_samples;
+    while (samples.size() < fewest || (samples.size() < most_round_trips && Clock::now() < end)) {
       samples.push_back(time_on_host(1).count());
     }
     return samples;

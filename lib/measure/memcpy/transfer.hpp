@@ -30,6 +30,9 @@ struct Leg {
   std::function<void()> rewind;
 };
 
+/// Up to this size, latency is what a copy costs.
+inline constexpr std::size_t largest_small_copy = 64 << 10;
+
 enum class Timing {
   events,      ///< A queue of copies behind a gate, between events.
   host,        ///< A queue of copies that may block, on the host's clock through the final wait.

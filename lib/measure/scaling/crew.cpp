@@ -142,8 +142,9 @@ int Crew::connect() {
   return nccl_version_;
 }
 
-std::vector<Reply> Crew::ask(const std::function<Order(int)>& order_for, std::string_view what) {
-  return ask(team_, order_for, what, false);
+std::vector<Reply> Crew::ask(const std::function<Order(int)>& order_for, std::string_view what,
+                             bool slow) {
+  return ask(team_, order_for, what, slow);
 }
 
 std::vector<Reply> Crew::ask(const std::vector<Member*>& members,

@@ -23,8 +23,10 @@ class Crew {
   std::size_t size() const { return team_.size(); }
 
   /// Gives each member of the team the order for its rank, and returns their replies. Throws the
-  /// failure of one, under its name, if it reports one, dies or falls silent.
-  std::vector<Reply> ask(const std::function<Order(int rank)>& order_for, std::string_view what);
+  /// failure of one, under its name, if it reports one, dies or falls silent. What is `slow` gets
+  /// several times as long.
+  std::vector<Reply> ask(const std::function<Order(int rank)>& order_for, std::string_view what,
+                         bool slow = false);
 
   /// Makes the team one NCCL group, unless it is already. Returns NCCL's version.
   int connect();

@@ -71,13 +71,13 @@ double work_of(const Workload& workload, double share_of_batch) {
 }
 
 /// Each worker's time for one step, from the common start.
-std::vector<double> run_round(Crew& crew, int steps) {
+std::vector<double> run_round(Crew& crew, int steps, bool slow = false) {
   const Instant start = after(Seconds(0.002 + 2e-4 * static_cast<double>(crew.size())));
   const auto order = [&](int) {
     return Order{.kind = Order::Kind::run, .steps = steps, .start = start};
   };
   std::vector<double> times;
-  for (const Reply& reply : crew.ask(order, "its steps"))
+  for (const Reply& reply : crew.ask(order, "its steps", slow))
     times.push_back(Seconds(reply.finish - start).count() / steps);
   return times;
 }
@@ -135,7 +135,8 @@ Measurement run_case(Bench& bench, const ScalingRequest& request) {
   if (workload.all_reduce) result.evidence.set("nccl_version", crew.connect());
 
   prepare(crew, workload);
-  run_round(crew, std::min(request.steps, 2));
+  // NCCL connects its ranks and loads its kernels only in the first all-reduce.
+  run_round(crew, std::min(request.steps, 2), workload.all_reduce);
   result.evidence.set("bound", prepare(crew, workload));
   std::vector<std::vector<double>> rounds;
   for (int round = 0; round < rounds_per_case; ++round) {

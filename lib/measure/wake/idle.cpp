@@ -17,6 +17,9 @@ namespace {
 
 /// The thread spins through the last of a gap, so that its own waking is not counted as the GPU's.
 constexpr Seconds spin{0.003};
+/// Asking NVML and serving the other GPUs would stretch a shorter gap severalfold. So there the
+/// GPUs take turns, and NVML is asked beforehand.
+constexpr Seconds shortest_shared_gap{0.05};
 /// Shorter gaps change no clock, and a ramp takes a while to watch.
 constexpr Seconds shortest_gap_with_ramp{0.5};
 
@@ -91,17 +94,21 @@ class Wake {
     for (Subject& subject : subjects_) survives(subject.result, [&] { step(subject); });
   }
 
+  bool gap_is_shared() const { return request_.idle >= shortest_shared_gap; }
+
+  static void begin_gap(Subject& subject) {
+    subject.probe->run();
+    subject.probe->check();
+    subject.last_work = Clock::now();
+  }
+
   void take_samples() {
     std::vector<GpuIndex> alive;
     each([&](Subject& subject) { alive.push_back(subject.gpu); });
     std::optional<KeepWarm> keeper;
     if (request_.keep_warm) keeper.emplace(session_, alive);
     begin_step(fmt::format("waking the GPUs after {:g} s", request_.idle.count()), request_.idle);
-    each([&](Subject& subject) {
-      subject.probe->run();
-      subject.probe->check();
-      subject.last_work = Clock::now();
-    });
+    if (gap_is_shared()) each(begin_gap);
     each([&](Subject& subject) { wake(subject); });
     each([&](Subject& subject) {
       Sample& sample = subject.samples.back();
@@ -113,17 +120,18 @@ class Wake {
     if (keeper && !keeper->running()) throw Error("cuda", "the GPUs could not be kept warm");
   }
 
-  /// NVML is asked once, at the end of the gap: polling would keep the GPU awake.
+  /// NVML is asked only once: polling would keep the GPU awake.
   void wake(Subject& subject) {
     const NearGpu near(session_, subject.gpu);
+    State found;
+    if (!gap_is_shared()) {
+      found = State::of(bench_.monitor(subject.gpu));
+      begin_gap(subject);
+    }
     const Instant due = after(request_.idle, subject.last_work);
     sleep_until(after(-spin, due));
     while (Clock::now() < due) continue;
-    const State found = State::of(bench_.monitor(subject.gpu));
-    if (request_.idle.count() == 0) {
-      subject.probe->run();
-      subject.last_work = Clock::now();
-    }
+    if (gap_is_shared()) found = State::of(bench_.monitor(subject.gpu));
     const Seconds idle = since(subject.last_work);
     const Probe::Times times = subject.probe->run();
     const auto stepped_down = found.is_below(subject.warm);

@@ -13,7 +13,7 @@
 namespace nodegauge::measure {
 namespace {
 
-constexpr std::uint32_t work_rounds = 1024;  // About 0.1 ms at 1.4 GHz.
+constexpr std::uint32_t work_rounds = 2048;  // 0.1 to 0.2 ms at 1.4 GHz.
 constexpr std::uint32_t reading_count = 200;
 
 }  // namespace
