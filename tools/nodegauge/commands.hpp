@@ -12,7 +12,7 @@ using Arguments = std::vector<std::string>;
 int run(const Arguments& arguments);
 int compare(const Arguments& arguments);
 int info(const Arguments& arguments);
-[[gnu::weak]] int advise(const Arguments& arguments);
+int advise(const Arguments& arguments);
 int fleet(const Arguments& arguments);
 int watch(const Arguments& arguments);
 

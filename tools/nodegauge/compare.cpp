@@ -70,9 +70,7 @@ int compare(const Arguments& arguments) {
   analysis::require_figures(comparison);
 
   if (!out.empty() || !(judging.format.empty() || judging.format == "text")) {
-    for (const UnreadFile& file : comparison.verdict.unread) {
-      fmt::print(stderr, "nodegauge: {}\n", printable(file.file + ": " + file.reason));
-    }
+    name_unread(comparison.verdict);
   }
   const auto in_baseline = [](const analysis::Series& series) {
     return series.baseline.has_value();

@@ -1,5 +1,6 @@
 #include "judging.hpp"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -7,6 +8,7 @@
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "report/formats.hpp"
 
 namespace nodegauge::commands {
@@ -19,14 +21,20 @@ std::string format_for(const std::filesystem::path& file) {
   return found == formats.end() ? "text" : found->second;
 }
 
+}  // namespace
+
 void print(std::string_view text) {
   std::fflush(stdout);
   if (!write_all(STDOUT_FILENO, text)) throw system_failure("cannot write to standard output");
 }
 
-}  // namespace
+void name_unread(const Verdict& verdict) {
+  for (const UnreadFile& file : verdict.unread) {
+    fmt::print(stderr, "nodegauge: {}\n", printable(file.file + ": " + file.reason));
+  }
+}
 
-void Judging::add_flags(CommandLine& line) {
+void add_reference_flags(CommandLine& line, JudgeOptions& options) {
   const auto file = [&](const char* name, std::filesystem::path& target, const char* help) {
     line.option(name, "FILE", help, [&target](const std::string& value) {
       if (value.empty()) throw UsageError("the file's name is empty");
@@ -37,6 +45,10 @@ void Judging::add_flags(CommandLine& line) {
   file("--baseline", options.baseline, "Also judge by figures that --save-baseline stored");
   file("--types", options.types, "Node types, one 'HOSTS TYPE' a line");
   file("--accept", options.accept, "Known findings, one 'HOSTS CAUSE [COMPONENT]' a line");
+}
+
+void Judging::add_flags(CommandLine& line) {
+  add_reference_flags(line, options);
   line.choice("--fail-on", analysis::fail_on_choices, fail_on,
               "The least severity that gives exit status 1 (default: fail)");
   line.section("Output");

@@ -1,12 +1,21 @@
 #pragma once
 
 #include <string>
-#include <vector>
+#include <string_view>
 
 #include "analysis/comparison.hpp"
 #include "base/command_line.hpp"
 
 namespace nodegauge::commands {
+
+/// `--baseline`, `--types` and `--accept`, in a section of their own.
+void add_reference_flags(CommandLine& line, JudgeOptions& options);
+
+/// Writes to standard output, or throws.
+void print(std::string_view text);
+
+/// A line on standard error for each file that was not read in full.
+void name_unread(const Verdict& verdict);
 
 /// The flags that say how results are judged and the verdict is shown, for any command that ends
 /// in one.

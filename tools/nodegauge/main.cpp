@@ -41,8 +41,7 @@ int dispatch(const Arguments& arguments) {
   if (arguments.empty()) throw UsageError("no command was given; try --help");
   const std::string& name = arguments.front();
   for (const Subcommand& command : subcommands) {
-    if (command.name == name && command.run)
-      return command.run({arguments.begin() + 1, arguments.end()});
+    if (command.name == name) return command.run({arguments.begin() + 1, arguments.end()});
   }
   if (name == "--help" || name == "-h") {
     print_help();
