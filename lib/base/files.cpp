@@ -1,20 +1,44 @@
 #include "base/files.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstdio>
 
 #include "base/errors.hpp"
 #include "base/random.hpp"
+#include "base/text.hpp"
 
 namespace nodegauge {
 namespace {
 
+/// A draft is named PREFIX + "PID-RANDOM.tmp", so that its node can tell when it is orphaned.
+std::string draft_prefix() {
+  utsname system{};
+  uname(&system);
+  return fmt::format(".nodegauge-{:016x}-", std::hash<std::string_view>{}(system.nodename));
+}
+
 std::filesystem::path draft_beside(const std::filesystem::path& target) {
-  return target.parent_path() / (".nodegauge-" + random_hex(12) + ".tmp");
+  return target.parent_path() / fmt::format("{}{}-{}.tmp", draft_prefix(), getpid(), random_hex(8));
+}
+
+void clear_orphaned_drafts(const std::filesystem::path& folder) {
+  const std::string prefix = draft_prefix();
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder / ".", error), end; entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (!name.starts_with(prefix) || !name.ends_with(".tmp")) continue;
+    const auto rest = std::string_view(name).substr(prefix.size());
+    const auto writer = parse_number<pid_t>(split(rest, '-').front());
+    if (writer > 0 && kill(*writer, 0) != 0 && errno == ESRCH) unlink(entry->path().c_str());
+  }
 }
 
 FileDescriptor create(const std::filesystem::path& path) {
@@ -117,6 +141,7 @@ void require_writable(const std::filesystem::path& path) {
 
   // Only a real write shows a full disk or a quota.
   const auto draft = draft_beside(exists ? std::filesystem::canonical(path) : path);
+  clear_orphaned_drafts(draft.parent_path());
   const FileDescriptor file = create(draft);
   const bool written = file && write_all(file.get(), std::string(8192, ' '));
   const int cause = errno;

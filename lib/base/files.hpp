@@ -45,7 +45,8 @@ bool is_stream(const std::filesystem::path& path);
 /// never a part. A link is followed, and a stream is written in place. Throws `Error`.
 void replace_file(const std::filesystem::path& path, std::string_view content);
 
-/// Throws `UsageError` if `replace_file` would be refused. Leaves `path` as it is.
+/// Throws `UsageError` if `replace_file` would be refused. Leaves `path` as it is, and removes
+/// the drafts that a killed `replace_file` of this node left beside it.
 void require_writable(const std::filesystem::path& path);
 
 }  // namespace nodegauge

@@ -92,7 +92,7 @@ class Runner {
 
   std::vector<Task> read_gpus_and_plan() {
     show("starting the NVIDIA driver");
-    read_gpus(result_, limits_);
+    if (request_.with_gpus) read_gpus(result_, limits_);
     check_gpu_selection(result_.node, request_.options);
     std::vector<Task> tasks = plan();
     std::erase_if(result_.cases, [&](const results::CaseRecord& entry) {

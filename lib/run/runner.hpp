@@ -18,6 +18,7 @@ struct Request {
   std::vector<std::string> arguments;  ///< The flags that gave `options`, for the children.
   std::optional<Seconds> time_limit;
   Seconds patience{20};
+  bool with_gpus = true;  ///< If not, no child opens the driver to describe them.
 };
 
 /// Hears of a run as it goes. Any of these may be empty.

@@ -8,6 +8,10 @@ foreach(header IN LISTS headers)
   target_sources(nodegauge_headers_alone PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${header}.cpp")
 endforeach()
 
+# What was written against a release still compiles and links. It is not run.
+add_executable(api-0.1 ../fixtures/api-0.1/program.cpp)
+target_link_libraries(api-0.1 PRIVATE nodegauge::nodegauge)
+
 # Runs NAME.sh in the build folder. Status 77 is a skip.
 function(nodegauge_script_test name label)
   add_test(NAME Package.${name} COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh" ${ARGN}
