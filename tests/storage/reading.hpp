@@ -1,9 +1,5 @@
 #pragma once
 
-#include <filesystem>
-#include <set>
-#include <string>
-
 #include <nodegauge/storage.hpp>
 
 #include "node/mounts.hpp"
@@ -20,23 +16,6 @@ inline StorageRequest brief(const TempDir& folder, Workload workload = Workload:
           .workload = workload,
           .readers = 2,
           .duration = Seconds(0.05)};
-}
-
-inline std::string text(const Facts& facts, const char* name) {
-  return facts[name].text().value_or("(none)");
-}
-
-inline double number(const Facts& facts, const char* name) {
-  return facts[name].number().value_or(-1);
-}
-
-/// Everything under a folder, by relative path.
-inline std::set<std::string> contents(const std::filesystem::path& folder) {
-  std::set<std::string> names;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
-    names.insert(entry.path().lexically_relative(folder));
-  }
-  return names;
 }
 
 /// Whether the kernel's counters can prove anything about reads in this folder.

@@ -42,6 +42,14 @@ std::string TempDir::write(const std::string& name, const std::string& content) 
   return file;
 }
 
+std::set<std::string> contents(const std::filesystem::path& folder) {
+  std::set<std::string> names;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    names.insert(entry.path().lexically_relative(folder));
+  }
+  return names;
+}
+
 Command shipped(std::vector<std::string> arguments, const Environment& environment,
                 const std::filesystem::path& directory) {
   const auto program = find_program(arguments.at(0));

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,17 @@ class TempDir {
  private:
   std::filesystem::path path_;
 };
+
+/// Everything under a folder, by relative path.
+std::set<std::string> contents(const std::filesystem::path& folder);
+
+inline std::string text(const Facts& facts, const char* name) {
+  return facts[name].text().value_or("(none)");
+}
+
+inline double number(const Facts& facts, const char* name) {
+  return facts[name].number().value_or(-1);
+}
 
 struct Output {
   int status;  ///< As a shell gives it: 128 + N after signal N.
