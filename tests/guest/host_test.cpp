@@ -8,8 +8,7 @@ namespace nodegauge::test {
 namespace {
 
 GuestOptions with_host_suite(const std::string& script) {
-  return {.script = observing_functions + script,
-          .programs = {"nodegauge-host", "without-numa-calls"}};
+  return {.script = observing_functions + script, .programs = {"nodegauge-host", "as-container"}};
 }
 
 void expect_placed(const Guest& guest, const std::string& name, const std::string& id,
@@ -31,7 +30,7 @@ TEST(HostInGuest, ThreadsAndPagesLandWhereTheIdSays) {
     observe near1 $host=host/memory/numa:1
     observe cross $host=host/cross_memory/numa:0/from:1
     observe one $host=host/memcpy/numa:1 --benchmark_repetitions=2
-    observe refused without-numa-calls $host=host/cross_memory/numa:1/from:0
+    observe refused as-container $host=host/cross_memory/numa:1/from:0
     (confined cpuset.cpus=3; observe far $host=host/cross_memory/numa:0/from:1))");
   if (const auto reason = guest_missing(options)) GTEST_SKIP() << *reason;
   const Guest guest(options);
@@ -54,7 +53,7 @@ TEST(HostInGuest, KeepsToItsCgroupAndShowsItsLimits) {
     (confined memory.max=400M; $host=small.json --benchmark_filter=host/memory/numa:0)
     (confined memory.max=64M; $host=tiny.json --benchmark_filter=host/memory/numa:0)
     (confined cpuset.cpus=2-3 cpuset.mems=1; $host=half.json)
-    (confined cpuset.cpus=2-3; without-numa-calls $host=stuck.json --benchmark_filter=cross))");
+    (confined cpuset.cpus=2-3; as-container $host=stuck.json --benchmark_filter=cross))");
   if (const auto reason = guest_missing(options)) GTEST_SKIP() << *reason;
   const Guest guest(options);
   ASSERT_EQ(guest.status(), 0) << guest.console();

@@ -47,7 +47,7 @@ class MemcpyInGuest : public testing::Test {
   void boot(const std::string& script) {
     GuestOptions options{
         .script = observing_functions + script + "cp $NODEGAUGE_STANDIN/violations .",
-        .programs = {"nodegauge-memcpy", "without-numa-calls"},
+        .programs = {"nodegauge-memcpy", "as-container"},
         .environment = node_.environment()};
     // The topology only adds GPUs to the guest's own: binding and the job's share are real.
     options.environment["HWLOC_THISSYSTEM"] = "1";
@@ -91,8 +91,7 @@ TEST_F(MemcpyInGuest, ThreadsAndPagesLandWhereTheIdSays) {
   const std::string remote = id_of(1, "pinned", "remote");
   const std::string staged = id_of(0, "pageable", "remote");
   ASSERT_NO_FATAL_FAILURE(boot(watch("local", local) + watch("remote", remote) +
-                               watch("staged", staged) +
-                               watch("refused", remote, "without-numa-calls")));
+                               watch("staged", staged) + watch("refused", remote, "as-container")));
 
   // The copying thread goes where the memory is, as in a job that was started on that node.
   expect_placed("local", local, pinned, "2-3", 1);
@@ -103,10 +102,9 @@ TEST_F(MemcpyInGuest, ThreadsAndPagesLandWhereTheIdSays) {
 
 TEST_F(MemcpyInGuest, AJobOnTheFarNodeNeverCallsFarMemoryLocal) {
   const std::string local = id_of(0, "pinned", "local");
-  ASSERT_NO_FATAL_FAILURE(boot("(confined cpuset.cpus=2-3\n" + watch("far", local) +
-                               watch("stuck", local, "without-numa-calls") + ")\n" +
-                               "(confined cpuset.cpus=2-3 cpuset.mems=1\n" +
-                               watch("barred", local) + ")\n"));
+  ASSERT_NO_FATAL_FAILURE(boot(
+      "(confined cpuset.cpus=2-3\n" + watch("far", local) + watch("stuck", local, "as-container") +
+      ")\n" + "(confined cpuset.cpus=2-3 cpuset.mems=1\n" + watch("barred", local) + ")\n"));
 
   EXPECT_EQ(expect_placed("far", local, pinned, "2-3", 0)["cpus_local"].flag(), false);
   EXPECT_EQ(case_in(guest(), "stuck", local).error, "misplaced");

@@ -2,7 +2,7 @@
 
 #include <nodegauge/verdict.hpp>
 
-#include "guest/harness/guest.hpp"
+#include "guest/harness/observed.hpp"
 #include "storage/reading.hpp"
 
 namespace nodegauge::test {
@@ -44,7 +44,7 @@ constexpr const char* nfs_server = R"(
 GuestOptions with_nfs(const std::string& script) {
   return {.script = nfs_server + script,
           .programs = {"nodegauge", "nodegauge-worker", "nodegauge-storage", "ip", "tc", "exportfs",
-                       "rpc.mountd", "rpc.nfsd"},
+                       "rpc.mountd", "rpc.nfsd", "example-preflight"},
           .modules = {"veth", "bonding", "sch_tbf", "nfsd", "nfsv4"}};
 }
 
@@ -113,6 +113,7 @@ TEST(StorageGuest, AServerThatStopsAnsweringEndsItsOwnCasesOnly) {
     ip -n server link set far1 down
     wait $!
     run $paths --out before.json
+    example-preflight /mnt > preflight
     ip -n server link set far1 up
     ls /mnt
     while pidof nodegauge-storage nodegauge-worker; do sleep 1; done
@@ -137,9 +138,46 @@ TEST(StorageGuest, AServerThatStopsAnsweringEndsItsOwnCasesOnly) {
   for (const char* file : {"midway.json", "before.json"}) {
     EXPECT_EQ(entry(guest, file, "storage/sequential/path:local/readers:1").status, Status::ok);
   }
+  EXPECT_NE(guest.text("preflight").find("unfinished"), std::string::npos)
+      << guest.text("preflight");
   EXPECT_NE(guest.text("stranded"), "");
   EXPECT_EQ(entry(guest, "after.json", one_reader).status, Status::ok);
   EXPECT_EQ(guest.text("left"), "");
+}
+
+TEST(StorageGuest, AnOrdinaryUserWithOneCoreInAContainerGetsEveryFigure) {
+  const GuestOptions options{
+      .script = observing_functions + std::string(R"(
+    mkdir /disk
+    mkfs.ext4 -q /dev/vda
+    mount /dev/vda /disk
+    chmod 777 /disk /out
+    program=$(which nodegauge)
+    (confined cpuset.cpus=3 memory.max=1G
+     as-container --ordinary-user /bin/busybox env -i $program run --profile quick --patience 120 \
+       --path /disk --out result.json)
+    stat -c %u result.json > owner
+    ls -A /disk > left)"),
+      .programs = {"nodegauge", "nodegauge-worker", "nodegauge-storage", "nodegauge-host",
+                   "nodegauge-feed", "as-container", "mkfs.ext4"},
+      .modules = {"ext4"},
+      .disk_mib = 1024};
+  if (const auto reason = guest_missing(options)) GTEST_SKIP() << *reason;
+  const Guest guest(options);
+  ASSERT_EQ(guest.status(), 0) << guest.console();
+
+  const results::Result result = load_result(guest.file("result.json"));
+  EXPECT_TRUE(result.complete);
+  EXPECT_EQ(result.node.job.cpus, CpuSet{3});
+  EXPECT_EQ(result.node.job.memory_bytes, 1 << 30);
+  for (const results::CaseRecord& each : result.cases) {
+    EXPECT_TRUE(each.status == Status::ok || each.error == "no_driver") << each.id << each.reason;
+  }
+  const auto read = entry(guest, "result.json", "storage/sequential/path:disk/readers:1");
+  EXPECT_EQ(text(read.params, "engine"), "pread");
+  EXPECT_EQ(text(read.evidence, "cache"), "cold");
+  EXPECT_EQ(guest.text("owner"), "1000");
+  EXPECT_EQ(guest.text("left"), "lost+found");
 }
 
 TEST(StorageGuest, FullAndReadOnlyDisksAreSkippedAndReadersSpreadOverNumaNodes) {

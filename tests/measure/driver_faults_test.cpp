@@ -1,0 +1,110 @@
+// Fails each call that a measurement makes of CUDA, NVML and NCCL, in turn.
+
+#include <fmt/format.h>
+
+#include <functional>
+
+#include <nodegauge/compute.hpp>
+#include <nodegauge/memcpy.hpp>
+#include <nodegauge/scaling.hpp>
+#include <nodegauge/wake.hpp>
+
+#include "base/text.hpp"
+#include "measure/on_standin.hpp"
+
+namespace nodegauge::test {
+namespace {
+
+using enum Direction;
+using enum HostMemoryType;
+using Measure = std::function<Measurement(Session&)>;
+
+/// Calls that describe or release something. A figure does not rest on them.
+bool incidental(const std::string& call) {
+  for (const char* part : {"nvml", "Destroy", "Free", "Release", "Unload", "Unregister", "Abort",
+                           "cuDeviceGet", "GetVersion", "cuCtxGet", "cuCtxPop"}) {
+    if (has(call, part)) return true;
+  }
+  return false;
+}
+
+class DriverFaults : public OnStandIn {
+ protected:
+  DriverFaults() {
+    spec.model.logs_every_call = true;
+    for (auto& gpu : spec.model.gpus) gpu.memory_bytes = 2 << 20;
+  }
+
+  void fail_each_call(const Measure& measure) {
+    node();
+    const auto attempt = [&] {
+      Session own;
+      return measure(own);
+    };
+    const Measurement healthy = attempt();
+    if (healthy.error == "no_nccl") GTEST_SKIP() << healthy.reason;
+    ASSERT_TRUE(gave_figure(healthy));
+    std::map<std::string, int> counts;
+    const std::string log = node().log("calls");
+    for (const std::string_view call : words(log)) ++counts[std::string(call)];
+    ASSERT_GT(counts.size(), 20);
+    standin::Shared& shared = node().live();
+    shared.model.logs_every_call = false;
+
+    for (const auto& [call, count] : counts) {
+      for (const int skip : std::set{0, incidental(call) ? 0 : count / 2}) {
+        SCOPED_TRACE(fmt::format("{} fails after {} calls", call, skip));
+        NodeSpec faulty;
+        shared.model.fault = faulty.fail(call, standin::Fault::Action::error);
+        shared.model.fault.skip = skip;
+        shared.fault_matches = 0;
+        Session own;
+        const Measurement result = measure(own);
+        if (shared.fault_matches > skip && !incidental(call)) {
+          EXPECT_FALSE(result.ok());
+        }
+        EXPECT_EQ(result.ok(), result.reason.empty());
+        EXPECT_EQ(result.ok(), !result.seconds.empty());
+        shared.model.fault = {};
+        shared.model.gpus = spec.model.gpus;
+        ASSERT_EQ(node().violations(), "");
+      }
+    }
+    EXPECT_TRUE(gave_figure(attempt())) << "the faults left something behind";
+  }
+
+  void fail_each_call_of(const CopyRequest& request) {
+    fail_each_call([&](Session& own) { return measure_copy(own, request); });
+  }
+};
+
+TEST_F(DriverFaults, PinnedCopy) { fail_each_call_of({gpu0, duplex}); }
+TEST_F(DriverFaults, SmallPageableCopy) { fail_each_call_of({.memory = pageable, .bytes = 64}); }
+TEST_F(DriverFaults, ManagedCopy) { fail_each_call_of({gpu0, d2h, managed}); }
+TEST_F(DriverFaults, PeerCopy) { fail_each_call_of({.direction = peer, .peer = gpu1}); }
+TEST_F(DriverFaults, RegisteredCopyByKernel) {
+  fail_each_call_of({.memory = registered, .engine = CopyEngine::kernel});
+}
+
+TEST_F(DriverFaults, StepWithAllReduce) {
+  const ScopedEnvironment impatient(Environment{{"NODEGAUGE_STALL_SECONDS", "2"}});
+  fail_each_call([](Session& own) {
+    return measure_scaling(own, {.gpus = {gpu0, gpu1},
+                                 .all_reduce_each_step = true,
+                                 .threads = true,
+                                 .batch_bytes = 16 << 10,
+                                 .gpu_rounds = 8,
+                                 .steps = 1});
+  });
+}
+
+TEST_F(DriverFaults, SustainedLoad) {
+  fail_each_call([](Session& own) { return measure_sustained(own, {gpu0}, Seconds(0.1)).at(0); });
+}
+
+TEST_F(DriverFaults, Wake) {
+  fail_each_call([](Session& own) { return measure_wake(own, {{gpu0}}).at(0); });
+}
+
+}  // namespace
+}  // namespace nodegauge::test
