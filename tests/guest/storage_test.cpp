@@ -149,7 +149,7 @@ TEST(StorageGuest, AnOrdinaryUserWithOneCoreInAContainerGetsEveryFigure) {
   const GuestOptions options{
       .script = observing_functions + std::string(R"(
     mkdir /disk
-    mkfs.ext4 -q /dev/vda
+    mke2fs -q -t ext4 /dev/vda
     mount /dev/vda /disk
     chmod 777 /disk /out
     program=$(which nodegauge)
@@ -159,7 +159,7 @@ TEST(StorageGuest, AnOrdinaryUserWithOneCoreInAContainerGetsEveryFigure) {
     stat -c %u result.json > owner
     ls -A /disk > left)"),
       .programs = {"nodegauge", "nodegauge-worker", "nodegauge-storage", "nodegauge-host",
-                   "nodegauge-feed", "as-container", "mkfs.ext4"},
+                   "nodegauge-feed", "as-container", "mke2fs"},
       .modules = {"ext4"},
       .disk_mib = 1024};
   if (const auto reason = guest_missing(options)) GTEST_SKIP() << *reason;
