@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -110,7 +111,8 @@ bool CommandLine::parse(const std::vector<std::string>& arguments) {
     parser_->app.parse(reversed);
     return true;
   } catch (const CLI::CallForHelp&) {
-    fmt::print("{}\nExample:\n{}\n", parser_->app.help(), parser_->example);
+    fmt::print("{}\nExample:\n  {}\n", parser_->app.help(),
+               fmt::join(split(parser_->example, '\n'), "\n  "));
     return false;
   } catch (const CLI::ParseError& error) {
     throw UsageError(fmt::format("{}; try --help", trim(error.what())));

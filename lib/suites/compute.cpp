@@ -39,7 +39,7 @@ const Suite compute_suite{
     .summary =
         "Loads all GPUs at once and watches their clocks, power and heat. Also measures memory "
         "bandwidth and launch latency.",
-    .example = "  nodegauge-compute --profile full --benchmark_filter=sustained",
+    .example = "nodegauge-compute --profile full --benchmark_filter=sustained",
     .flags = {&gpu_flags},
     .needs_gpu = true,
     .plan = plan};

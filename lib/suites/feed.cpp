@@ -119,7 +119,7 @@ std::vector<Group> plan(const Node& node, const Options& options) {
 const Suite feed_suite{
     .name = "feed",
     .summary = "How many cores it takes to keep a GPU fed from files. Not in the quick profile.",
-    .example = "  nodegauge-feed --path /scratch/$USER --cpu-cost 5 --gpu-demand 0.8",
+    .example = "nodegauge-feed --path /scratch/$USER --cpu-cost 5 --gpu-demand 0.8",
     .flags = {&gpu_flags, &path_flags, &feed_flags},
     .uses_paths = true,
     .plan = plan,

@@ -172,7 +172,7 @@ const Suite memcpy_suite{
     .name = "memcpy",
     .summary =
         "Measures copies between the host and each GPU, and between GPUs, and checks their bytes.",
-    .example = "  nodegauge-memcpy --benchmark_filter='h2d.*pinned' --benchmark_out=node.json",
+    .example = "nodegauge-memcpy --benchmark_filter='h2d.*pinned' --benchmark_out=node.json",
     .flags = {&gpu_flags},
     .needs_gpu = true,
     .plan = [](const Node& node, const Options& options) { return Planner(node, options).plan(); }};

@@ -165,7 +165,7 @@ std::vector<Group> plan(const Node& node, const Options& options) {
 const Suite scaling_suite{
     .name = "scaling",
     .summary = "Runs a data-parallel step, and each of its stages alone, on 1 to N GPUs at once.",
-    .example = "  nodegauge-scaling --batch-bytes 64M --host-passes 4 --benchmark_filter=step",
+    .example = "nodegauge-scaling --batch-bytes 64M --host-passes 4 --benchmark_filter=step",
     .flags = {&gpu_flags, &scaling_flags},
     .needs_gpu = true,
     .plan = plan};

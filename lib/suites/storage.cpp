@@ -150,8 +150,8 @@ const Suite storage_suite{
     .summary =
         "Parallel file reads, with proof that they were cold and the link that carried them.",
     .example =
-        "  nodegauge-storage --path /scratch/$USER --benchmark_out=node.json\n"
-        "  nodegauge-storage --dataset /data/imagenet --readers 1,8 --benchmark_filter=small_files",
+        "nodegauge-storage --path /scratch/$USER --benchmark_out=node.json\n"
+        "nodegauge-storage --dataset /data/imagenet --readers 1,8 --benchmark_filter=small_files",
     .flags = {&path_flags, &storage_flags},
     .uses_paths = true,
     .plan = plan,

@@ -65,7 +65,7 @@ const Suite wake_suite{
     .name = "wake",
     .summary =
         "Measures the first GPU work after growing idle gaps, and a cold start in a new process.",
-    .example = "  nodegauge-wake --profile full --gpus 0 --benchmark_out=wake.json",
+    .example = "nodegauge-wake --profile full --gpus 0 --benchmark_out=wake.json",
     .flags = {&gpu_flags},
     .needs_gpu = true,
     .plan = plan};

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <nodegauge/binding.hpp>
 #include <nodegauge/memcpy.hpp>
 #include <nodegauge/preflight.hpp>

@@ -6,6 +6,8 @@
 #include <gtest/gtest.h>
 #include <sched.h>
 
+#include <algorithm>
+
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "fleet/slurm.hpp"

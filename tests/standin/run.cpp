@@ -11,7 +11,7 @@ int main(int argc, char** argv) {
   return guarded_main("standin-run", [&] {
     CommandLine flags(
         "standin-run", "Runs a command on a made-up node. No figure is a measurement.",
-        "  build/libexec/standin-run --gpus 8 -- build/bin/nodegauge run --profile quick");
+        "build/libexec/standin-run --gpus 8 -- build/bin/nodegauge run --profile quick");
     int gpus = 8;
     std::vector<std::string> arguments;
     flags.option("--gpus", "N", "How many GPUs it has (default: 8)", [&](const std::string& text) {

@@ -84,7 +84,7 @@ std::optional<FleetSettings> parse_fleet(const Arguments& arguments) {
   FleetSettings settings;
   CommandLine flags("nodegauge fleet",
                     "Measures each node of a Slurm partition in a short job, and compares them.",
-                    "  nodegauge fleet --out results/ --partition gpu -- --account=lab");
+                    "nodegauge fleet --out results/ --partition gpu -- --account=lab");
   fleet::Plan& plan = settings.plan;
   flags.operands("-- SBATCH_ARGS", plan.extra, "passed on to sbatch or, in an allocation, to srun");
   add_own_flags(flags, settings);

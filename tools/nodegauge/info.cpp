@@ -34,7 +34,7 @@ int info(const Arguments& arguments) {
       "nodegauge info",
       "Shows this node: CPUs, NUMA nodes, GPUs and what is near them, network links, "
       "the working directory's mount, and the job's share. Measures nothing.",
-      "  srun --gpus=2 nodegauge info\n  nodegauge info --topology dgx.xml --format json");
+      "srun --gpus=2 nodegauge info\nnodegauge info --topology dgx.xml --format json");
   std::string xml;
   std::string format = "text";
   flags.text("--topology", "FILE.xml", xml, "Describe the machine in this hwloc file instead");

@@ -28,8 +28,8 @@ struct Settings {
 
 std::optional<Settings> parse(const Arguments& arguments) {
   CommandLine flags("nodegauge run", "Measures this node, writes its result file, and judges it.",
-                    "  nodegauge run --profile quick\n"
-                    "  srun --gpus=4 nodegauge run --path scratch=/scratch/$USER --out results/");
+                    "nodegauge run --profile quick\n"
+                    "srun --gpus=4 nodegauge run --path scratch=/scratch/$USER --out results/");
   Settings settings;
   run::Request& request = settings.request;
   std::vector<const suites::Suite*> named;

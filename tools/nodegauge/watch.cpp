@@ -25,8 +25,8 @@ constexpr const char* as_probe = "--as-probe";
 /// False after printing the help.
 bool parse(const Arguments& arguments, watch::Options& options) {
   CommandLine flags("nodegauge watch", "Runs a job, or looks at one, and says what held it back.",
-                    "  nodegauge watch --out job.html -- python train.py\n"
-                    "  nodegauge watch --job 1234 --duration 60 --live");
+                    "nodegauge watch --out job.html -- python train.py\n"
+                    "nodegauge watch --job 1234 --duration 60 --live");
   flags.operands("-- COMMAND", options.command, "the job to run, with its arguments");
   flags.option(
       "--pid", "PID", "Watch a running process and its descendants", [&](const std::string& text) {
