@@ -85,7 +85,7 @@ int count_gpus(std::string_view resources) {
   int count = 0;
   for (const std::string_view resource : split(resources, ',')) {
     const auto fields = split(resource.substr(0, resource.find('(')), ':');
-    if (fields.front() == "gpu") count += parse_number<int>(fields.back()).value_or(1);
+    if (fields.front() == "gpu") count += parse_number<std::uint8_t>(fields.back()).value_or(1);
   }
   return count;
 }

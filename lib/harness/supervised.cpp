@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "harness/engine.hpp"
 #include "harness/modes.hpp"
+#include "measure/bench.hpp"
 #include "results/events.hpp"
 
 namespace nodegauge::harness {
@@ -20,6 +21,7 @@ int run_supervised(const Suites& suites, const suites::Options& options, Benchma
   }
 
   Session session({.force = options.force});
+  session.bench().expect(assignment.node.gpus);
   CaseBook book(session, flags.repetitions, [&](const auto& ids) { events.begin(ids); }, true);
   std::vector<std::string> ids;
   for (const suites::Suite* suite : suites) {

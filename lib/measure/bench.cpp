@@ -76,6 +76,11 @@ const Node& Bench::node() {
   return node_.emplace(std::move(described));
 }
 
+void Bench::expect(std::vector<Gpu> gpus) {
+  std::erase_if(gpus, [](const Gpu& gpu) { return gpu.uuid.empty(); });
+  expected_ = std::move(gpus);
+}
+
 void Bench::add_gpus(Node& node) {
   begin_slow_step("starting the NVIDIA driver");
   const std::vector<gpu::Identity> identities = gpu::visible_gpus();
@@ -95,6 +100,11 @@ void Bench::add_gpus(Node& node) {
     facts.index = GpuIndex(place++);
     const auto identity = std::ranges::find(identities, pci, &gpu::Identity::pci);
     if (identity == identities.end()) continue;
+    if (!expected_.empty()) {
+      const auto earlier = std::ranges::find(expected_, pci.text(), &Gpu::pci);
+      if (earlier == expected_.end()) continue;
+      facts.index = earlier->index;
+    }
     begin_slow_step(fmt::format("asking NVML about gpu:{}", facts.index.value));
     auto monitor = gpu::open_monitor(pci, identity->uuid);
     add_identity(facts, *identity);
@@ -109,12 +119,13 @@ void Bench::add_gpus(Node& node) {
 
 const Bench::Visible& Bench::visible(GpuIndex index) {
   const NoGpus& none = node().no_gpus;
-  if (!none.error.empty()) throw unavailable(none.error, none.reason);
-  const auto found = visible_.find(index);
-  if (found == visible_.end()) {
-    throw unavailable("not_in_job", fmt::format("this job may not use gpu:{}", index.value));
+  if (const auto found = visible_.find(index); found != visible_.end()) return found->second;
+  if (std::ranges::find(expected_, index, &Gpu::index) != expected_.end()) {
+    throw Error("gpu_lost", fmt::format("gpu:{} has gone since the run began{}{}", index.value,
+                                        none.reason.empty() ? "" : ": ", none.reason));
   }
-  return found->second;
+  if (!none.error.empty()) throw unavailable(none.error, none.reason);
+  throw unavailable("not_in_job", fmt::format("this job may not use gpu:{}", index.value));
 }
 
 const Gpu& Bench::facts(GpuIndex index) {

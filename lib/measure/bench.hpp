@@ -33,6 +33,9 @@ class Bench {
   /// The node with the GPUs that this job may use, or with the reason why there are none.
   const Node& node();
   bool has_opened_driver() const { return node_.has_value(); }
+  /// Names the GPUs that the driver showed earlier in this run. They keep their numbers even if a
+  /// card has left the bus since, and one that is gone fails its cases. Call it before `node`.
+  void expect(std::vector<Gpu> gpus);
 
   /// These throw the reason when the job cannot use that GPU.
   const Gpu& facts(GpuIndex index);
@@ -96,6 +99,7 @@ class Bench {
   std::optional<node::Topology> topology_;
   std::optional<Node> host_;
   std::optional<Node> node_;
+  std::vector<Gpu> expected_;
   std::map<GpuIndex, Visible> visible_;
   std::map<GpuIndex, Open> open_;
   Slots workers_;

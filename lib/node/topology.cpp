@@ -228,6 +228,7 @@ void Topology::load(const std::filesystem::path& xml) {
     if (error || access(xml.c_str(), R_OK) != 0) {
       throw UsageError(fmt::format("{}: {}", what, errno_text(error ? error.value() : errno)));
     }
+    if (size == 0) throw UsageError(what + ": it is empty");
     if (size > largest_xml) {
       throw UsageError(fmt::format("{}: it is larger than {}", what, format_bytes(largest_xml)));
     }

@@ -16,6 +16,7 @@ using test::has;
 TEST(SlurmText, CountsGpus) {
   EXPECT_EQ(count_gpus("(null)"), 0);
   EXPECT_EQ(count_gpus("gpu:4"), 4);
+  EXPECT_EQ(count_gpus("gpu:2147483647,gpu:-4"), 2) << "those are names, not counts";
   EXPECT_EQ(count_gpus("gpu:a100:4(S:0,2),gpu:2080:2(S:1),mps:400,gpu_mem:no_consume:16G"), 6);
 }
 

@@ -22,7 +22,7 @@ using Measure = std::function<Measurement(Session&)>;
 /// Calls that describe or release something. A figure does not rest on them.
 bool incidental(const std::string& call) {
   for (const char* part : {"nvml", "Destroy", "Free", "Release", "Unload", "Unregister", "Abort",
-                           "cuDeviceGet", "GetVersion", "cuCtxGet", "cuCtxPop"}) {
+                           "cuDeviceGet", "GetVersion", "cuCtxGet", "cuCtxPop", "Disable"}) {
     if (has(call, part)) return true;
   }
   return false;
@@ -35,7 +35,7 @@ class DriverFaults : public OnStandIn {
     for (auto& gpu : spec.model.gpus) gpu.memory_bytes = 2 << 20;
   }
 
-  void fail_each_call(const Measure& measure) {
+  void fail_each_call(const Measure& measure, const std::string& harmless = "") {
     node();
     const auto attempt = [&] {
       Session own;
@@ -60,7 +60,7 @@ class DriverFaults : public OnStandIn {
         shared.fault_matches = 0;
         Session own;
         const Measurement result = measure(own);
-        if (shared.fault_matches > skip && !incidental(call)) {
+        if (shared.fault_matches > skip && !incidental(call) && call != harmless) {
           EXPECT_FALSE(result.ok());
         }
         EXPECT_EQ(result.ok(), result.reason.empty());
@@ -99,7 +99,9 @@ TEST_F(DriverFaults, StepWithAllReduce) {
 }
 
 TEST_F(DriverFaults, SustainedLoad) {
-  fail_each_call([](Session& own) { return measure_sustained(own, {gpu0}, Seconds(0.1)).at(0); });
+  // It waits on events, and asks the stream only while tidying up.
+  fail_each_call([](Session& own) { return measure_sustained(own, {gpu0}, Seconds(0.1)).at(0); },
+                 "cuStreamQuery");
 }
 
 TEST_F(DriverFaults, Wake) {

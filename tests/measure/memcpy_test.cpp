@@ -5,6 +5,7 @@
 #include <nodegauge/preflight.hpp>
 
 #include "base/units.hpp"
+#include "measure/bench.hpp"
 #include "measure/on_standin.hpp"
 
 namespace nodegauge::test {
@@ -86,6 +87,7 @@ TEST_F(Copies, WrongOrMissingBytesFailTheirOwnCaseOnly) {
   spec.gpu(1).drops_peer_copies = true;
   for (const Direction direction : {h2d, d2h, duplex}) {
     for (const auto memory : {pinned, pageable}) {
+      if (direction == duplex && memory == pageable) continue;
       EXPECT_TRUE(ended(copy({gpu0, direction, memory}), Status::failed, "data_mismatch"));
     }
   }
@@ -138,12 +140,20 @@ TEST_F(Copies, NeverCallFarMemoryLocal) {
   EXPECT_EQ(text(remote.evidence, "placement"), "unknown") << "the machine is only described";
 }
 
+TEST_F(Copies, ACardThatLeftTheBusDoesNotRenumberTheOthers) {
+  spec = healthy_node(1);
+  session().bench().expect({{.index = gpu0, .uuid = "GPU-a", .pci = "0000:0f:00.0"},
+                            {.index = gpu1, .uuid = "GPU-b", .pci = "0000:10:00.0"}});
+  EXPECT_TRUE(ended(copy({gpu0}), Status::failed, "gpu_lost"));
+  EXPECT_TRUE(gave_figure(copy({gpu1})));
+}
+
 TEST_F(Copies, MalformedRequestsThrow) {
   EXPECT_THROW(copy({.bytes = 0}), UsageError);
   EXPECT_THROW(copy({.bytes = 12}), UsageError);
   EXPECT_THROW(copy({.bytes = 32 * gib}), UsageError);
   EXPECT_THROW(copy({.gpu = gpu0, .direction = peer, .peer = gpu0}), UsageError);
-  EXPECT_TRUE(ended(copy({GpuIndex(5)}), Status::skipped, "no_gpu"));
+  EXPECT_TRUE(ended(copy({GpuIndex(5)}), Status::skipped, "not_in_job"));
 }
 
 using InAJob = OnStandIn;

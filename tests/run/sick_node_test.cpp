@@ -45,10 +45,9 @@ TEST_F(SickNode, AHungPeerCopyCostsOnlyItself) {
 }
 
 TEST_F(SickNode, ASuiteThatCrashesGoesOnWithTheNextCase) {
-  standin::Fault& fault = spec.fail("cuMemcpyDtoHAsync", Action::crash);
-  fault.gpu = 0;
+  spec.fail("cuMemcpyAsync", Action::crash).gpu = 0;
   const results::Result result = run(copies);
-  EXPECT_TRUE(all_end(result, "d2h/gpu:0", "crashed"));
+  EXPECT_TRUE(all_end(result, "gpu:0", "crashed"));
   EXPECT_TRUE(all_end(result, "gpu:1", "ok"));
   EXPECT_TRUE(has(output.out, "signal 11")) << output.out;
 }
@@ -75,7 +74,7 @@ TEST_F(SickNode, ADriverThatRefusesTheKernelsIsNamed) {
 TEST_F(SickNode, ADriverOfAnotherVersionThanItsKernelModuleIsNamed) {
   spec.model.init_result = 803;
   EXPECT_EQ(run(copies).node.no_gpus.error, "driver_failed");
-  EXPECT_TRUE(has(output.out, "MISMATCH")) << output.out;
+  EXPECT_TRUE(has(output.out, "803")) << output.out;
 }
 
 TEST_F(SickNode, NvmlOfAnotherVersionCostsOnlyEvidence) {

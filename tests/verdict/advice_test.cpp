@@ -65,8 +65,9 @@ TEST(Advice, ACurveThatStillRisesIsALowerBound) {
 }
 
 TEST(Advice, OneRequestFitsEveryType) {
-  const auto fleet = compared(
-      {fed(SimulatedNode("a"), 16, 64), fed(SimulatedNode("b", {.gpus = 8, .cores = 48}), 2, 32)});
+  const auto fleet =
+      compared({fed(SimulatedNode("a"), 16, 64),
+                fed(SimulatedNode("b", {.cpu = "Smaller CPU", .gpus = 8, .cores = 48}), 2, 32)});
   const auto common = analysis::advise(fleet).common.value();
   EXPECT_EQ(common.largest_fit, 6);
   EXPECT_EQ(common.job.value().cores, 6);
