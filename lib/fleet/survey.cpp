@@ -27,21 +27,29 @@ Names suspects_in(const Survey& survey) {
   return suspects;
 }
 
-/// A run that was cut short has its file to speak for it. This is for one that left none.
+/// A file that was cut short is only a warning, since its user may have stopped the run. Here that
+/// is known not to be so.
 void add_unfinished(Verdict& verdict, const Folder& folder, const std::string& node,
                     const std::string& last_words, const analysis::Criteria& criteria) {
-  for (const Group& group : verdict.groups) {
-    if (std::ranges::find(group.nodes, node) != group.nodes.end()) return;
-  }
-  analysis::add_finding(verdict,
-                        {.node = node,
-                         .component = "node",
-                         .severity = Severity::fail,
-                         .cause = "unfinished",
-                         .evidence = "its job started and never reported: " + last_words + ".",
-                         .action = fmt::format("Read {}, and check that the node sees that folder.",
-                                               folder.log(node, folder.attempts(node)).string())},
-                        criteria);
+  const auto says_so = [&](const Finding& found) {
+    return found.node == node && found.cause == "unfinished";
+  };
+  std::erase_if(verdict.findings, [&](const Finding& found) {
+    return says_so(found) && found.severity != Severity::fail;
+  });
+  if (std::ranges::any_of(verdict.findings, says_so) ||
+      std::ranges::any_of(verdict.accepted, says_so))
+    return;
+  analysis::add_finding(
+      verdict,
+      {.node = node,
+       .component = "node",
+       .severity = Severity::fail,
+       .cause = "unfinished",
+       .evidence = "its job started and never reported in full: " + last_words + ".",
+       .action = fmt::format("Read {}, and check that the node sees that folder.",
+                             folder.log(node, folder.attempts(node)).string())},
+      criteria);
 }
 
 void judge_folder(Survey& survey, Folder& folder, const Names& nodes,

@@ -174,7 +174,7 @@ TEST(StorageGuest, AnOrdinaryUserWithOneCoreInAContainerGetsEveryFigure) {
     EXPECT_TRUE(each.status == Status::ok || each.error == "no_driver") << each.id << each.reason;
   }
   const auto read = entry(guest, "result.json", "storage/sequential/path:disk/readers:1");
-  EXPECT_EQ(text(read.params, "engine"), "pread");
+  EXPECT_EQ(text(read.evidence, "engine"), "pread");
   EXPECT_EQ(text(read.evidence, "cache"), "cold");
   EXPECT_EQ(guest.text("owner"), "1000");
   EXPECT_EQ(guest.text("left"), "lost+found");

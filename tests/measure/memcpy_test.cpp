@@ -91,7 +91,7 @@ TEST_F(Copies, WrongOrMissingBytesFailTheirOwnCaseOnly) {
       EXPECT_TRUE(ended(copy({gpu0, direction, memory}), Status::failed, "data_mismatch"));
     }
   }
-  EXPECT_TRUE(ended(copy({.bytes = 8}), Status::failed, "data_mismatch"));
+  EXPECT_TRUE(ended(copy({.bytes = 64}), Status::failed, "data_mismatch"));
   live(0).corrupts_copies = false;
   EXPECT_TRUE(
       ended(copy({.gpu = gpu1, .direction = peer, .peer = gpu0}), Status::failed, "data_mismatch"));

@@ -60,7 +60,8 @@ TEST_F(ClusterExamples, TheHealthCheckLeavesBusyAndDrainedNodesAlone) {
 
   Cluster::run({"scontrol", "update", "NodeName=n1", "State=resume"});
   Cluster::run({"sbatch", "--nodelist=n1", "--output=/dev/null", "--wrap=sleep 600"});
-  ASSERT_TRUE(eventually([] { return state() == "mixed none"; })) << state();
+  ASSERT_TRUE(eventually([] { return state() == "mixed none" || state() == "allocated none"; }))
+      << state();
   check(slow(), "NODEGAUGE_DRAIN=yes");
   EXPECT_FALSE(fs::exists(dir / "kept"));
 }

@@ -29,6 +29,7 @@ observe() {
 confined() {
   echo +cpu +cpuset +memory >/sys/fs/cgroup/cgroup.subtree_control
   group=$(mktemp -d /sys/fs/cgroup/jobXXXXXX)
+  chmod 755 "$group"
   for limit in "$@"; do echo "${limit#*=}" >"$group/${limit%%=*}"; done
   echo 0 >"$group/cgroup.procs"
 }
