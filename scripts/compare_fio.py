@@ -91,7 +91,7 @@ def run_fio(settings: Settings, case: Case, file: Path, batch: int) -> Run:
         cpus_allowed={cpus} cpus_allowed_policy=split
         ioengine=io_uring fixedbufs registerfiles iodepth={case.depth}
         iodepth_batch_submit={case.depth} iodepth_batch_complete_min={batch}
-        iodepth_batch_complete_max={case.depth} output-format=json
+        iodepth_batch_complete_max={case.depth} iomem_align={2 * MIB} output-format=json
     """
     name = str(file).replace(":", r"\:")
     command = ["fio", *(f"--{option}" for option in options.split()), f"--filename={name}"]
@@ -106,7 +106,7 @@ def compare(settings: Settings, case: Case, file: Path) -> tuple[Run, Run]:
         with file.open("rb") as stream:
             while stream.read(MIB):
                 pass
-    batches = sorted({1, case.depth // 4, case.depth})
+    batches = sorted({1, case.depth // 4, case.depth // 2, case.depth})
     runs: dict[int | None, list[Run]] = {side: [] for side in [None, *batches]}
     order = list(runs)
     for _ in range(settings.rounds):
@@ -193,6 +193,8 @@ def main() -> int:
     parser.add_argument("--rounds", type=positive, default=15, help="default: 15")
     parser.add_argument("--only", choices=["sequential", "random", "cached"])
     flags = parser.parse_args()
+    # With `iomem_align`, this gives fio's buffers huge pages, as ours have.
+    os.environ["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
     settings = Settings(flags.program, flags.readers, flags.seconds, flags.rounds, flags.mib * MIB)
     try:
         with tempfile.TemporaryDirectory(prefix="nodegauge-fio-", dir=flags.directory) as folder:
