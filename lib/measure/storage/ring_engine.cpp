@@ -95,6 +95,10 @@ class RingEngine final : public Engine {
       idle_.pop_back();
       slot = {slot.buffer, files_[block->file].file, *block, 0, now};
       queue(slot);
+      // The device can work on one batch while the kernel prepares the next. What this fails to
+      // submit stays queued for the call that waits.
+      if (batch_ > 1 && io_uring_sq_ready(&ring_) >= batch_ && !idle_.empty())
+        io_uring_submit(&ring_);
     }
   }
 
