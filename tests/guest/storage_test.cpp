@@ -61,6 +61,7 @@ TEST(StorageGuest, ANodeThatReadsNfsOverTheSlowLinkIsNamedWithThatLink) {
     use 1
     SLURMD_NODENAME=old run --path /mnt --out old.json
     head -c 8000000 /dev/urandom > /mnt/data
+    cat /mnt/data /mnt/data > /dev/null  # A client may drop what it has just written.
     nodegauge-storage --dataset /mnt --access buffered --readers 1 --benchmark_filter=sequential \
       --benchmark_out=cached.json
     nodegauge-storage --path /mnt --readers 4 --benchmark_filter=scan --benchmark_out=scan.json
