@@ -20,9 +20,10 @@ struct PreflightOptions {
 };
 
 struct PreflightReport {
-  std::vector<Finding> findings;       ///< Worst first.
-  std::vector<std::string> measured;   ///< The ids of the cases that gave a figure.
-  std::vector<std::string> unchecked;  ///< A line for each thing that was left out, with the reason.
+  std::vector<Finding> findings;      ///< Worst first.
+  std::vector<std::string> measured;  ///< The ids of the cases that gave a figure.
+  std::vector<std::string>
+      unchecked;  ///< A line for each thing that was left out, with the reason.
 };
 
 /// A short look at the caller's GPU and data, for the start of a job. It finds a degraded link, a

@@ -148,7 +148,8 @@ PreflightReport preflight(const PreflightOptions& options) {
     throw UsageError("the deadline must be above zero and at most an hour");
   }
   const Instant end = after(deadline * 0.95);  // The rest is for judging.
-  const int ordinal = options.cuda_device ? *options.cuda_device : gpu::current_ordinal().value_or(0);
+  const int ordinal =
+      options.cuda_device ? *options.cuda_device : gpu::current_ordinal().value_or(0);
 
   const Part gpu([=](const Save& save) { check_gpu(ordinal, end, save); });
   std::optional<Part> files;
@@ -174,7 +175,10 @@ PreflightReport preflight(const PreflightOptions& options) {
     take_in(read, options.dataset, whole, report);
     // A child that is stuck inside the kernel holds up the run that would have recorded it.
     if (!read.done && read.result.cases.empty() && deadline > patience_within(deadline)) {
-      whole.record({"storage", Status::timed_out, {}, "no_progress",
+      whole.record({"storage",
+                    Status::timed_out,
+                    {},
+                    "no_progress",
                     "no answer from " + options.dataset.string()});
     }
   }

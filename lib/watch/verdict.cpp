@@ -77,10 +77,11 @@ Remark judge_supply(const GpuTally& gpu, double job_seconds) {
 
   if (gpu.longest_pause > 0) busy += ", with pauses of up to " + format_span(gpu.longest_pause);
   const auto [limit, evidence, action] = holdup_of(use.while_idle);
-  const auto starved = [&, &seen = evidence, &todo = action](const char* code, const char* words) {
+  const auto starved = [&, &seen = evidence, &remedy = action](const char* code,
+                                                               const char* words) {
     return Remark{.verdict = code,
                   .evidence = fmt::format("{}: {}; meanwhile the job {}", words, busy, seen),
-                  .action = todo};
+                  .action = remedy};
   };
   if (limit == Limit::cpu) return starved("starved_by_cpu", "starved by CPU");
   if (limit == Limit::io) return starved("starved_by_io", "starved by I/O");
