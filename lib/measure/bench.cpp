@@ -89,7 +89,7 @@ void Bench::add_gpus(Node& node) {
   std::map<PciAddress, Gpu> installed;
   for (const Gpu& gpu : node.gpus) installed.emplace(PciAddress::parse(gpu.pci).value(), gpu);
   for (const gpu::Identity& identity : identities) {
-    Gpu unlisted{.host_link = "pcie"};
+    Gpu unlisted;
     if (node.numa.size() == 1) unlisted.numa = node.numa[0].id;
     if (installed.try_emplace(identity.pci, unlisted).second) node.gpus_installed.reset();
   }
@@ -108,6 +108,7 @@ void Bench::add_gpus(Node& node) {
     begin_slow_step(fmt::format("asking NVML about gpu:{}", facts.index.value));
     auto monitor = gpu::open_monitor(pci, identity->uuid);
     add_identity(facts, *identity);
+    facts.host_link = node::host_link_of(node.cpu, facts.model);
     monitor->describe(facts);
     if (!facts.max_sm_mhz) facts.max_sm_mhz = identity->max_sm_mhz;
     facts.other_processes = other_processes(*identity, *monitor);

@@ -160,15 +160,17 @@ Job describe_share(hwloc_topology_t topology, const std::vector<NumaNode>& nodes
   return job;
 }
 
+bool has_nvlink_ports(const Cpu& cpu) {
+  return cpu.model.starts_with("POWER9") || cpu.model.starts_with("POWER8NVL");
+}
+
 Node describe_machine(hwloc_topology_t topology) {
   hwloc_obj_t root = hwloc_get_root_obj(topology);
   Node node{.name = info(root, "HostName"),
             .kernel = info(root, "OSRelease"),
             .cpu = describe_cpu(topology)};
   const auto devices = gpu_devices(topology);
-  const bool power =
-      node.cpu.model.starts_with("POWER9") || node.cpu.model.starts_with("POWER8NVL");
-  const auto nodes = host_numa_nodes(topology, power && !devices.empty());
+  const auto nodes = host_numa_nodes(topology, has_nvlink_ports(node.cpu) && !devices.empty());
 
   // A machine on which no node states its size has memory all the same.
   const bool sized = std::ranges::any_of(
@@ -188,9 +190,7 @@ Node describe_machine(hwloc_topology_t topology) {
     Gpu& gpu = node.gpus.emplace_back(describe_gpu(device));
     gpu.index = GpuIndex(static_cast<int>(node.gpus.size()) - 1);
     gpu.numa = numa_near(topology, device, nodes);
-    const bool by_nvlink = (power && gpu.model.find("PCIE") == std::string::npos) ||
-                           gpu.model.find("GH200") != std::string::npos;
-    gpu.host_link = by_nvlink ? "nvlink" : "pcie";
+    gpu.host_link = host_link_of(node.cpu, gpu.model);
   }
   // With no PCI device at all, the bus was not looked at, and the count is unknown.
   if (!objects(topology, HWLOC_OBJ_PCI_DEVICE).empty()) {
@@ -201,6 +201,14 @@ Node describe_machine(hwloc_topology_t topology) {
 }
 
 }  // namespace
+
+std::string host_link_of(const Cpu& cpu, const std::string& gpu_model) {
+  const auto is = [&](const char* name) { return gpu_model.find(name) != std::string::npos; };
+  // "GB100" is the chip of a card that is on PCIe.
+  const bool on_grace = is("GH200") || is("GB200") || is("GB300") || gpu_model.ends_with("GB10");
+  const bool on_power = has_nvlink_ports(cpu) && !is("PCIE") && !is("PCIe");
+  return on_grace || on_power ? "nvlink" : "pcie";
+}
 
 // hwloc reads HWLOC_XMLFILE by itself, but quietly loads the real machine if the file is bad.
 Topology::Topology() { load(environment("HWLOC_XMLFILE").value_or("")); }

@@ -38,4 +38,7 @@ class Topology {
   Node node_;
 };
 
+/// "nvlink" or "pcie": how a GPU, named by its driver or by the PCI database, reaches this CPU.
+std::string host_link_of(const Cpu& cpu, const std::string& gpu_model);
+
 }  // namespace nodegauge::node

@@ -64,6 +64,22 @@ TEST(Topologies, OfRealMachinesAreReadRightly) {
   }
 }
 
+TEST(HostLinks, AreNvlinkOnGraceAndPowerOnly) {
+  const Cpu grace{.model = "Neoverse-V2"};
+  for (const char* model : {"NVIDIA GH200 480GB", "GH100 [GH200 120GB / 480GB]", "NVIDIA GB200",
+                            "NVIDIA GB300", "NVIDIA GB10"}) {
+    EXPECT_EQ(node::host_link_of(grace, model), "nvlink") << model;
+  }
+  for (const char* model : {"NVIDIA H200", "GB100 [B200]", "GB202 [GeForce RTX 5090]", ""}) {
+    EXPECT_EQ(node::host_link_of(grace, model), "pcie") << model;
+  }
+  const Cpu power{.model = "POWER9, altivec supported"};
+  EXPECT_EQ(node::host_link_of(power, "Tesla V100-SXM2-16GB"), "nvlink");
+  EXPECT_EQ(node::host_link_of(power, "Tesla V100-PCIE-16GB"), "pcie");
+  EXPECT_EQ(node::host_link_of(power, "GV100GL [Tesla V100 PCIe 16GB]"), "pcie");
+  EXPECT_EQ(node::host_link_of({.model = "AMD EPYC 7763"}, "Tesla V100-SXM2-16GB"), "pcie");
+}
+
 TEST(Topologies, ThatAreNoneAreRefusedByName) {
   const TempDir folder;
   for (const std::string& file : {folder / "missing.xml", folder.write("empty.xml", ""),
