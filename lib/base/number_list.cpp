@@ -35,7 +35,7 @@ std::string format_number_list(const std::set<int>& numbers) {
   for (auto at = numbers.begin(); at != numbers.end();) {
     const int first = *at;
     int last = first;
-    while (++at != numbers.end() && *at == last + 1) ++last;
+    for (++at; at != numbers.end() && *at == last + 1; ++at) ++last;
     ranges.push_back(std::to_string(first) + (last == first ? "" : "-" + std::to_string(last)));
   }
   return join(ranges, ",");

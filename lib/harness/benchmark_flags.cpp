@@ -7,6 +7,7 @@
 #include <cctype>
 #include <memory>
 #include <optional>
+#include <ranges>
 
 #include <nodegauge/error.hpp>
 
@@ -18,9 +19,9 @@ namespace {
 /// The last `--benchmark_NAME[=value]`, or else BENCHMARK_NAME from the environment.
 std::optional<std::string> setting(const std::vector<std::string>& given, const std::string& name) {
   const std::string flag = "--benchmark_" + name;
-  for (auto argument = given.rbegin(); argument != given.rend(); ++argument) {
-    if (*argument == flag) return "";
-    if (argument->starts_with(flag + "=")) return argument->substr(flag.size() + 1);
+  for (const std::string& argument : std::views::reverse(given)) {
+    if (argument == flag) return "";
+    if (argument.starts_with(flag + "=")) return argument.substr(flag.size() + 1);
   }
   std::string variable = flag.substr(2);
   for (char& c : variable) c = static_cast<char>(std::toupper(c));

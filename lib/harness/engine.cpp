@@ -157,8 +157,8 @@ std::size_t run_engine(const BenchmarkFlags& flags, CaseBook& book,
     const auto body = [&book, id, turn = std::make_shared<std::size_t>()](benchmark::State& state) {
       report(state, book.figures(id), (*turn)++);
     };
-    auto* registered =
-        benchmark::RegisterBenchmark(id.c_str(), body)->Iterations(1)->UseManualTime();
+    const char* name = id.c_str();  // Google Benchmark 1.7 takes no std::string.
+    auto* registered = benchmark::RegisterBenchmark(name, body)->Iterations(1)->UseManualTime();
     if (!flags.has_time_unit) registered->Unit(benchmark::kMicrosecond);
   }
 

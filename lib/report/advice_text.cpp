@@ -160,6 +160,7 @@ std::string type_text(const TypeAdvice& type, const AdviceRequest& request,
 
 std::string advice_text(const Advice& advice, std::string_view scheduler) {
   std::vector<std::string> parts;
+  parts.reserve(advice.types.size());
   for (const TypeAdvice& type : advice.types) {
     parts.push_back(line("Type {}: {}, {}: {}", parts.size() + 1, type.group.type,
                          counted(type.group.nodes.size(), "node"), fold_hosts(type.group.nodes)) +

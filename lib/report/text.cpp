@@ -226,6 +226,7 @@ std::string verdict_text(const Verdict& verdict, const TextStyle& style) {
 std::string comparison_text(const analysis::Comparison& comparison, const TextStyle& style) {
   const analysis::Fleet& fleet = comparison.fleet;
   std::vector<const analysis::NodeType*> types;
+  types.reserve(fleet.types.size());
   for (const analysis::NodeType& type : fleet.types) types.push_back(&type);
   std::ranges::stable_sort(types, std::greater(),
                            [](const auto* type) { return type->nodes.size(); });

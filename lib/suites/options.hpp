@@ -29,7 +29,7 @@ struct Options {
 
   /// The value for this profile.
   template <class T>
-  T by_profile(T quick, T standard, T full) const {
+  T by_profile(const T& quick, const T& standard, const T& full) const {
     return profile == Profile::quick ? quick : profile == Profile::standard ? standard : full;
   }
 };

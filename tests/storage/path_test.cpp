@@ -91,7 +91,9 @@ TEST_F(Snapshots, GiveStackedNfsMountsAndTheirCounters) {
 class MadeUp : public testing::Test {
  protected:
   void put(const std::string& folder, const std::map<std::string, std::string>& files) const {
-    for (const auto& [name, content] : files) root_.write(folder + "/" + name, content + "\n");
+    for (const auto& [name, content] : files) {
+      root_.write((std::filesystem::path(folder) / name).string(), content + "\n");
+    }
   }
   void interface(const std::string& name, const std::map<std::string, std::string>& files) const {
     put("sys/class/net/" + name,

@@ -45,5 +45,7 @@ struct Entry {
 // Declares `member` for a function of the vendor's header, in a struct that has `library` and
 // `missing`. The name passes through the header's macros first, which may add a version suffix.
 #define NODEGAUGE_QUOTE(name) #name
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is a name being declared.
 #define NODEGAUGE_ENTRY(member, function) \
   Entry<decltype(&(function)), missing> member { library, NODEGAUGE_QUOTE(function) }
+// NOLINTEND(bugprone-macro-parentheses)

@@ -72,8 +72,9 @@ Facts describe_ramp(std::span<const gpu::ClockReading> readings, Seconds lead) {
   const double steady = median({mhz.end() - tail, mhz.end()});
   const auto is_off = [&](std::size_t i) { return std::abs(mhz[i] - steady) > 0.03 * steady; };
   // One odd interval on its own is an interruption of the kernel, not a change of clock.
+  const auto is_moving = [&](std::size_t i) { return is_off(i) && (i == 0 || is_off(i - 1)); };
   std::size_t from = mhz.size();
-  while (from > 0 && !(is_off(from - 1) && (from == 1 || is_off(from - 2)))) --from;
+  while (from > 0 && !is_moving(from - 1)) --from;
   if (from + tail > mhz.size()) return {};  // It was still moving at the end.
   const double ramp =
       from == 0 ? 0 : lead.count() + static_cast<double>(readings[from].ns - readings[0].ns) * 1e-9;
