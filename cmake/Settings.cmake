@@ -24,5 +24,7 @@ add_link_options(LINKER:--enable-new-dtags)
 if(NODEGAUGE_SANITIZE)
   add_compile_options(-fsanitize=${NODEGAUGE_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
+  # The thread sanitizer ignores fences. Ours is for the GPU's view of memory, not another thread's.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   add_link_options(-fsanitize=${NODEGAUGE_SANITIZE})
 endif()
