@@ -67,7 +67,8 @@ struct GpuModel {
 
 /// Makes calls of the driver go wrong.
 struct Fault {
-  enum class Action { none, error, lose_gpu, hang, crash };
+  /// `pause` holds the caller up for 50 ms, as a CPU quota would, and then lets the call succeed.
+  enum class Action { none, error, lose_gpu, hang, crash, pause };
 
   Action action = Action::none;
   std::array<char, 64> call{};  ///< Without its version suffix: "cuMemAlloc".

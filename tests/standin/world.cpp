@@ -103,6 +103,10 @@ int injected(const char* function, int gpu) {
   const std::int64_t turn = shared().fault_matches++ - fault.skip;
   if (turn < 0 || turn >= fault.times) return 0;
   if (fault.action == Fault::Action::hang) hang();
+  if (fault.action == Fault::Action::pause) {
+    sleep_until(now() + nanos(0.05));
+    return 0;
+  }
   if (fault.action == Fault::Action::crash) {
     const rlimit no_core{};
     setrlimit(RLIMIT_CORE, &no_core);

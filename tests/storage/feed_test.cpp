@@ -80,6 +80,12 @@ TEST_F(StandInFeed, TheGpuIsAsBusyAsTheDataThatReachedItExplains) {
   EXPECT_EQ(said.find("synthetic"), std::string::npos);
 }
 
+TEST_F(StandInFeed, APauseOfTheHostIsNotTakenForTheKernelsTime) {
+  spec.fail("cuLaunchKernel", standin::Fault::Action::pause);
+  const auto result = run({"--feed-cores=1", "--gpu-demand=0.05"});
+  EXPECT_NEAR(number(result.cases.at(0).evidence, "kernel_bytes_per_second"), 5e7, 1e7);
+}
+
 TEST_F(StandInFeed, ASlowGpuSetsTheRateAndTheDefaultCostIsCalledSynthetic) {
   const auto result = run({"--feed-cores=1", "--gpu-demand=0.01"});
   const Facts& evidence = result.cases.at(0).evidence;

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
+#include <optional>
 #include <thread>
 
 #include "base/activity.hpp"
@@ -39,7 +41,7 @@ std::uint64_t word_at(std::span<const std::byte> bytes, std::size_t index) {
 }  // namespace
 
 GpuStage::GpuStage(Bench& bench, GpuIndex index, double bytes_per_second)
-    : device_(bench.open(index)), piece_bytes_(piece_that_fits(*device_)) {
+    : device_(bench.open(index)), piece_bytes_(piece_that_fits(*device_)), kernels_(device_) {
   begin_step(fmt::format("preparing buffers and a kernel on gpu:{}", index.value));
   {
     auto near = node::local_memory(bench.node(), bench.facts(index).numa);
@@ -56,19 +58,15 @@ GpuStage::GpuStage(Bench& bench, GpuIndex index, double bytes_per_second)
   }
   for (Slot& slot : slots_) free_.push_back(&slot);
   copies_ = device_->make_stream();
-  kernels_ = device_->make_stream();
   tune(bytes_per_second);
 }
 
 /// A kernel's time is not proportional to its rounds, and clocks rise under load, so this repeats.
 void GpuStage::tune(double bytes_per_second) {
-  const Slot& slot = slots_.front();
-  kernels_->copy(input_->address(), pinned_->address(), piece_bytes_);
+  kernels_.stream().copy(input_->address(), pinned_->address(), piece_bytes_);
   const Instant end = after(tuning_time);
   for (int step = 0;; ++step) {
-    launch(slot);
-    kernels_->finish();
-    kernel_rate_ = static_cast<double>(piece_bytes_) / slot.ended->since(*slot.began).count();
+    kernel_rate_ = static_cast<double>(piece_bytes_) / time_kernel().count();
     const double excess = kernel_rate_ / bytes_per_second;
     const bool settled = std::abs(excess - 1) < 0.05 || (excess < 1 && rounds_ == 1);
     if (Clock::now() >= end && (settled || step >= 20)) return;
@@ -79,12 +77,24 @@ void GpuStage::tune(double bytes_per_second) {
   }
 }
 
+/// Behind a gate, or a pause of the host between the two events would pass for the kernel's time.
+Seconds GpuStage::time_kernel() {
+  const Slot& slot = slots_.front();
+  const std::array lanes{&kernels_};
+  std::optional<Gate> gate;
+  if (Gate::usable()) gate.emplace(lanes);
+  launch(slot);
+  if (gate) gate->open_and_finish();
+  kernels_.stream().finish();
+  return slot.ended->since(*slot.began);
+}
+
 void GpuStage::launch(const Slot& slot) {
-  kernels_->record(*slot.began);
-  kernels_->launch(gpu::TransformArgs{output_->address(), input_->address() + slot.offset,
-                                      slot.bytes / word_bytes, rounds_},
-                   device_->full_grid());
-  kernels_->record(*slot.ended);
+  kernels_.stream().record(*slot.began);
+  kernels_.stream().launch(gpu::TransformArgs{output_->address(), input_->address() + slot.offset,
+                                              slot.bytes / word_bytes, rounds_},
+                           device_->full_grid());
+  kernels_.stream().record(*slot.ended);
 }
 
 void GpuStage::advance() {
@@ -102,7 +112,7 @@ void GpuStage::advance() {
 void GpuStage::finish() {
   copies_->finish();
   advance();
-  kernels_->finish();
+  kernels_.stream().finish();
   advance();
 }
 
@@ -173,11 +183,11 @@ void GpuStage::check() {
   drain();
   busy_ = timed_busy;
   const std::size_t words = piece_bytes_ / word_bytes;
-  kernels_->launch(gpu::PingArgs{output_->address(), 0});
-  kernels_->launch(
+  kernels_.stream().launch(gpu::PingArgs{output_->address(), 0});
+  kernels_.stream().launch(
       gpu::CheckArgs{input_->address() + last_->offset, words, seed, output_->address()},
       device_->full_grid());
-  kernels_->finish();
+  kernels_.stream().finish();
   require_intact(word_at(fetch(output_->address(), word_bytes), 0), words, "copied to the GPU");
 }
 

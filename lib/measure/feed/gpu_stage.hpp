@@ -8,6 +8,7 @@
 
 #include "base/clock.hpp"
 #include "measure/bench.hpp"
+#include "measure/lane.hpp"
 
 namespace nodegauge::measure::feed {
 
@@ -42,6 +43,7 @@ class GpuStage {
   };
 
   void tune(double bytes_per_second);
+  Seconds time_kernel();
   void launch(const Slot& slot);
   Slot& take();
   void advance();
@@ -55,7 +57,7 @@ class GpuStage {
   std::unique_ptr<gpu::Memory> output_;
   std::vector<Slot> slots_;
   std::unique_ptr<gpu::Stream> copies_;
-  std::unique_ptr<gpu::Stream> kernels_;
+  Lane kernels_;
   std::uint32_t rounds_ = 1;
   double kernel_rate_ = 0;
 
