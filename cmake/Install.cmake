@@ -5,8 +5,11 @@ include(CMakePackageConfigHelpers)
 
 # An installation can be moved, and finds its dependencies without their modules being loaded.
 file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
-set_target_properties(${programs} PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+set_target_properties(${programs} PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib};$ORIGIN/../lib")
 set_target_properties(nodegauge ${programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+# Otherwise CMake pads the build's search path with empty entries, which mean the working folder.
+set_target_properties(nodegauge ${programs} PROPERTIES
+                      BUILD_WITH_INSTALL_RPATH ${PROJECT_IS_TOP_LEVEL})
 foreach(folder IN LISTS hwloc_LIBRARY_DIRS)
   target_link_options(nodegauge INTERFACE $<INSTALL_INTERFACE:LINKER:-rpath-link=${folder}>)
 endforeach()

@@ -21,6 +21,7 @@ endfunction()
 
 nodegauge_script_test(public_includes core)
 nodegauge_script_test(build_script core)
+nodegauge_script_test(working_folder core)
 
 set(ending "${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}.tar.gz")
 nodegauge_script_test(tarball package "nodegauge-${ending}" "${CMAKE_CXX_COMPILER}")
