@@ -14,6 +14,12 @@ constexpr std::size_t threads_per_sample = 128;
 /// A scheduler's new process shows its job only once it has started its program.
 constexpr int looks_for_job = 3;
 
+/// The GPU sampler is one. What it starts inherits our environment, and with that the job's id.
+bool is_our_child(pid_t process) {
+  const auto stat = read_stat(process);
+  return stat && stat->parent == getpid();
+}
+
 }  // namespace
 
 ProcessTree::ProcessTree(Target target) : target_(std::move(target)), shunned_{getpid()} {
@@ -73,7 +79,7 @@ void ProcessTree::admit_new() {
     outsiders[process] = settled ? looks : looks + 1;
     const auto stat = settled ? std::nullopt : read_stat(process);
     if (!stat || stat->parent == getpid()) continue;
-    if (by_job && in_job(process, target_.job)) {
+    if (by_job && in_job(process, target_.job) && !is_our_child(stat->parent)) {
       members_[process].stat = *stat;
     } else {
       by_parent.insert({stat->parent, {process, *stat}});
