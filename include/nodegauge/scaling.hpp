@@ -22,7 +22,8 @@ struct ScalingRequest {
   Stage stage = Stage::step;
   bool all_reduce_each_step = false;
 
-  /// Processes need the program nodegauge-worker.
+  /// Processes need the program nodegauge-worker. A thread that is stuck in the driver or in NCCL
+  /// cannot be ended, and keeps its GPU memory until the program exits.
   bool threads = false;
   bool bind = true;  ///< Each worker and its buffers are near its GPU.
   int workers_per_gpu = 1;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <functional>
 
 #include <nodegauge/compute.hpp>
@@ -10,6 +11,7 @@
 #include <nodegauge/wake.hpp>
 
 #include "base/text.hpp"
+#include "gpu/device.hpp"
 #include "measure/on_standin.hpp"
 
 namespace nodegauge::test {
@@ -50,6 +52,8 @@ class DriverFaults : public OnStandIn {
     ASSERT_GT(counts.size(), 20);
     standin::Shared& shared = node().live();
     shared.model.logs_every_call = false;
+    const std::vector<gpu::Identity> gpus = gpu::visible_gpus();
+    bool stranded = false;
 
     for (const auto& [call, count] : counts) {
       for (const int skip : std::set{0, incidental(call) ? 0 : count / 2}) {
@@ -58,8 +62,7 @@ class DriverFaults : public OnStandIn {
         shared.model.fault = faulty.fail(call, standin::Fault::Action::error);
         shared.model.fault.skip = skip;
         shared.fault_matches = 0;
-        Session own;
-        const Measurement result = measure(own);
+        const Measurement result = attempt();
         if (shared.fault_matches > skip && !incidental(call) && call != harmless) {
           EXPECT_FALSE(result.ok());
         }
@@ -68,6 +71,10 @@ class DriverFaults : public OnStandIn {
         shared.model.fault = {};
         shared.model.gpus = spec.model.gpus;
         ASSERT_EQ(node().violations(), "");
+        // The stand-in looks for leaked objects only when their context goes. A rank whose peer
+        // never joins stays inside NCCL for good, and its context with it.
+        stranded |= call == "ncclCommInitRank";
+        ASSERT_TRUE(stranded || std::ranges::none_of(gpus, gpu::has_context));
       }
     }
     EXPECT_TRUE(gave_figure(attempt())) << "the faults left something behind";

@@ -69,18 +69,17 @@ Identity identify(int ordinal) {
   std::size_t memory = 0;
   call(api.device_memory, &memory, device);
 
-  return {.ordinal = ordinal,
-          .pci = *address,
-          .model = model.data(),
-          .uuid = uuid_of(device),
-          .major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
-          .minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-          .memory_bytes = memory,
-          .multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-          .max_sm_mhz = attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000,
-          .exclusive_process =
-              attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) == CU_COMPUTEMODE_EXCLUSIVE_PROCESS,
-          .managed_on_demand = attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) != 0};
+  // One by one, as GCC 11 leaks the earlier members when an initialiser throws.
+  Identity gpu{.ordinal = ordinal, .pci = *address, .model = model.data(), .memory_bytes = memory};
+  gpu.uuid = uuid_of(device);
+  gpu.major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  gpu.minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  gpu.multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  gpu.max_sm_mhz = attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000;
+  gpu.exclusive_process =
+      attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) == CU_COMPUTEMODE_EXCLUSIVE_PROCESS;
+  gpu.managed_on_demand = attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) != 0;
+  return gpu;
 }
 
 }  // namespace

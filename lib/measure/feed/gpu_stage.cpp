@@ -53,8 +53,8 @@ GpuStage::GpuStage(Bench& bench, GpuIndex index, double bytes_per_second)
   input_ = device_->allocate(gpu::MemoryKind::device, slot_count * piece_bytes_);
   output_ = device_->allocate(gpu::MemoryKind::device, piece_bytes_);
   for (std::size_t i = 0; i < slot_count; ++i) {
-    slots_.push_back({i * piece_bytes_, piece_bytes_, device_->make_event(), device_->make_event(),
-                      device_->make_event()});
+    Slot& slot = slots_.emplace_back(Slot{.offset = i * piece_bytes_, .bytes = piece_bytes_});
+    for (auto* event : {&slot.copied, &slot.began, &slot.ended}) *event = device_->make_event();
   }
   for (Slot& slot : slots_) free_.push_back(&slot);
   copies_ = device_->make_stream();
