@@ -95,7 +95,7 @@ CUresult cuStreamQuery(CUstream stream) {
   const CUresult result = enter(__func__, Needs::context,
                                 [&] { require_current(stream->context, "a queried stream"); });
   // The caller's host memory may go away once it has seen an error, and a dead GPU would not care.
-  if (result != CUDA_SUCCESS && stream->closed_gates == 0) stream->drain();
+  if (result != CUDA_SUCCESS) stream->drain();
   return result != CUDA_SUCCESS || stream->idle() ? result : CUDA_ERROR_NOT_READY;
 }
 

@@ -87,6 +87,7 @@ std::string uuid_of(int gpu, bool instance) {
 
 void log_line(const char* file, const std::string& line) {
   const int log = open((folder() + "/" + file).c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+  if (log < 0) return;  // A test that was on the stand-in itself has removed the folder by now.
   dprintf(log, "%s\n", line.c_str());
   close(log);
 }

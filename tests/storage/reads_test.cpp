@@ -31,8 +31,10 @@ TEST(Order, SharesHoldEveryNumberOnce) {
 TEST(Order, HasNoStrideToPrefetch) {
   Order order(4096, {.shuffle = 1});
   std::set<std::uint64_t> strides;
-  for (std::uint64_t last = 0; const auto number = order.next(); last = *number) {
+  std::uint64_t last = 0;
+  while (const auto number = order.next()) {
     strides.insert((*number - last) % 4096);
+    last = *number;
   }
   EXPECT_GT(strides.size(), 2000U);
 }
