@@ -55,27 +55,31 @@ class DriverFaults : public OnStandIn {
     const std::vector<gpu::Identity> gpus = gpu::visible_gpus();
     bool stranded = false;
 
+    const auto survives = [&](const std::string& call, int skip) {
+      SCOPED_TRACE(fmt::format("{} fails after {} calls", call, skip));
+      NodeSpec faulty;
+      shared.model.fault = faulty.fail(call, standin::Fault::Action::error);
+      shared.model.fault.skip = skip;
+      shared.fault_matches = 0;
+      const Measurement result = attempt();
+      EXPECT_EQ(result.ok(), result.reason.empty());
+      EXPECT_EQ(result.ok(), !result.seconds.empty());
+      shared.model.fault = {};
+      shared.model.gpus = spec.model.gpus;
+      EXPECT_EQ(node().violations(), "");
+      // The stand-in looks for leaked objects only when their context goes. A rank whose peer
+      // never joins stays inside NCCL for good, and its context with it.
+      stranded |= call == "ncclCommInitRank";
+      EXPECT_TRUE(stranded || std::ranges::none_of(gpus, gpu::has_context));
+      return result.ok() && shared.fault_matches > skip;
+    };
     for (const auto& [call, count] : counts) {
-      for (const int skip : std::set{0, incidental(call) ? 0 : count / 2}) {
-        SCOPED_TRACE(fmt::format("{} fails after {} calls", call, skip));
-        NodeSpec faulty;
-        shared.model.fault = faulty.fail(call, standin::Fault::Action::error);
-        shared.model.fault.skip = skip;
-        shared.fault_matches = 0;
-        const Measurement result = attempt();
-        if (shared.fault_matches > skip && !incidental(call) && call != harmless) {
-          EXPECT_FALSE(result.ok());
-        }
-        EXPECT_EQ(result.ok(), result.reason.empty());
-        EXPECT_EQ(result.ok(), !result.seconds.empty());
-        shared.model.fault = {};
-        shared.model.gpus = spec.model.gpus;
-        ASSERT_EQ(node().violations(), "");
-        // The stand-in looks for leaked objects only when their context goes. A rank whose peer
-        // never joins stays inside NCCL for good, and its context with it.
-        stranded |= call == "ncclCommInitRank";
-        ASSERT_TRUE(stranded || std::ranges::none_of(gpus, gpu::has_context));
+      EXPECT_TRUE(!survives(call, 0) || incidental(call) || call == harmless) << call;
+      if (count > 1 && !incidental(call) && survives(call, count / 2) && call != harmless) {
+        // The number of polls varies, so that may have been in the tidying up after a shorter run.
+        EXPECT_FALSE(survives(call, count / 3)) << call;
       }
+      if (HasFailure()) return;
     }
     EXPECT_TRUE(gave_figure(attempt())) << "the faults left something behind";
   }

@@ -106,6 +106,12 @@ void synchronize(CUctx_st* context) {
   }
 }
 
+void wind_down(CUctx_st* context) {
+  ++context->winding_down;
+  synchronize(context);
+  --context->winding_down;
+}
+
 CUresult enter(const char* function, Needs needs, const std::function<void()>& body) {
   try {
     if (process().started_by == 0) return CUDA_ERROR_NOT_INITIALIZED;
@@ -275,7 +281,10 @@ CUresult cuCtxPushCurrent(CUcontext context) {
       forbid(CUDA_ERROR_INVALID_CONTEXT, "a released context was pushed");
     context_stack.push_back(context);
   });
-  if (result != CUDA_SUCCESS) context->spoiled = true;
+  if (result != CUDA_SUCCESS) {
+    context->spoiled = true;
+    wind_down(context);
+  }
   return result;
 }
 

@@ -94,8 +94,7 @@ CUresult cuStreamDestroy(CUstream stream) {
 CUresult cuStreamQuery(CUstream stream) {
   const CUresult result = enter(__func__, Needs::context,
                                 [&] { require_current(stream->context, "a queried stream"); });
-  // The caller's host memory may go away once it has seen an error, and a dead GPU would not care.
-  if (result != CUDA_SUCCESS) stream->drain();
+  if (result != CUDA_SUCCESS) wind_down(stream->context);
   return result != CUDA_SUCCESS || stream->idle() ? result : CUDA_ERROR_NOT_READY;
 }
 

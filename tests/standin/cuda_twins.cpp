@@ -42,10 +42,11 @@ Work twin(const GateArgs& args, CUstream_st& stream, unsigned /*threads*/) {
   return [=, &stream](Nanos start) {
     const bool blind = model_of(stream.context->gpu).misses_gate;
     const std::atomic_ref flag(*reinterpret_cast<std::uint32_t*>(open.data));
-    while ((flag == 0 || blind) && now() - start < static_cast<Nanos>(args.timeout_ns)) {
+    while ((flag == 0 || blind) && stream.context->winding_down == 0 &&
+           now() - start < static_cast<Nanos>(args.timeout_ns)) {
       sleep_until(now() + 50'000);
     }
-    if (flag == 0 || blind) *reinterpret_cast<std::uint32_t*>(timed_out.data) = 1;
+    if (flag == 0 || blind) std::atomic_ref(*reinterpret_cast<std::uint32_t*>(timed_out.data)) = 1;
     --stream.closed_gates;
     // The gates that one flag opens all open at the same modelled time, however late their threads.
     static std::mutex mutex;

@@ -25,6 +25,7 @@ struct CUctx_st {
   /// How to destroy each of its streams, events, modules, communicators and allocations.
   std::map<const void*, std::function<void()>> objects;
   std::atomic<bool> spoiled = false;  ///< It could not be made current, so objects may be left.
+  std::atomic<int> winding_down = 0;  ///< While it is above 0, no gate or rank waits.
   std::atomic<CUresult> sticky = CUDA_SUCCESS;
   std::set<CUctx_st*> peers;
   std::set<CUstream_st*> streams;
@@ -97,6 +98,9 @@ void own(const void* object, std::function<void()> destroy);
 void destroy(CUctx_st* context, const void* object);
 /// Waits as the real driver does before it frees memory.
 void synchronize(CUctx_st* context);
+/// Before a caller is told that it cannot wait for its work. It may then free the memory that the
+/// work uses, which a dead GPU would not care about.
+void wind_down(CUctx_st* context);
 
 struct Allocation {
   enum class Kind { device, pinned, managed };

@@ -38,7 +38,8 @@ struct ncclComm {
   void barrier() {
     ++meeting->arrivals;
     ++barriers;
-    while (meeting->arrivals < barriers * ranks && !aborted) sleep_until(now() + 100'000);
+    while (meeting->arrivals < barriers * ranks && !aborted && context->winding_down == 0)
+      sleep_until(now() + 100'000);
   }
 
   Nanos sum(std::uint32_t* target, const std::uint32_t* source, std::size_t count, Nanos start) {
