@@ -114,7 +114,7 @@ TEST(StorageGuest, AServerThatStopsAnsweringEndsItsOwnCasesOnly) {
     ip -n server link set far1 down
     wait $!
     run $paths --out before.json
-    example-preflight /mnt > preflight
+    example-preflight /mnt 8 > preflight  # An emulated program is slow to start.
     ip -n server link set far1 up
     ls /mnt
     while pidof nodegauge-storage nodegauge-worker; do sleep 1; done
