@@ -1,5 +1,6 @@
 # NODEGAUGE_PRECOMPILE. Without optimisation, most of a build's time goes on reading the same headers
-# again. It is off by default because it hides missing includes, and defeats ccache and clang-tidy.
+# and making the same templates again. So this precompiles the headers, and compiles each folder as
+# one file. It is off by default because it hides missing includes, and defeats ccache and clang-tidy.
 
 set(headers <algorithm> <array> <atomic> <chrono> <cmath> <filesystem> <functional> <map> <memory>
             <optional> <set> <span> <string> <thread> <variant> <vector> <fmt/format.h>)
@@ -13,6 +14,9 @@ get_property(layers GLOBAL PROPERTY NODEGAUGE_LAYERS)
 foreach(layer IN LISTS layers)
   target_precompile_headers(${layer} REUSE_FROM nodegauge_precompiled)
 endforeach()
+# The files of these two use the same private names, each for its own suite or format.
+list(REMOVE_ITEM layers nodegauge_suites nodegauge_report)
+set_target_properties(${layers} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 if(NOT NODEGAUGE_TESTS)
   return()
@@ -31,5 +35,6 @@ foreach(folder IN LISTS folders)
   cmake_path(GET folder FILENAME name)
   if(TARGET test-${name})
     target_precompile_headers(test-${name} REUSE_FROM nodegauge_precompiled_tests)
+    set_target_properties(test-${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   endif()
 endforeach()

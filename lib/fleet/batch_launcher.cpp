@@ -13,11 +13,6 @@
 namespace nodegauge::fleet {
 namespace {
 
-using Phase = JobState::Phase;
-
-/// How long a job may be COMPLETING before it counts as over, and be waited for after a cancel.
-constexpr Seconds clearing_up{15};
-
 /// The first of `arguments` that is one of `flags`, with or without a value attached.
 std::optional<std::string> find_flag(const std::vector<std::string>& arguments,
                                      std::string_view flags) {

@@ -13,6 +13,9 @@ namespace nodegauge::fleet {
 
 using Names = std::set<std::string>;
 
+/// How long a job may be COMPLETING before it counts as over, and be waited for after a cancel.
+constexpr Seconds clearing_up{15};
+
 /// What the scheduler says of a node.
 struct NodeState {
   enum class Kind { idle, busy, unavailable };
@@ -22,8 +25,9 @@ struct NodeState {
   int gpus = 0;
 };
 
+enum class Phase { pending, running, succeeded, failed, withdrawn };
+
 struct JobState {
-  enum class Phase { pending, running, succeeded, failed, withdrawn };
   Phase phase = Phase::pending;
   std::string words;  ///< Why it is pending, or how it ended.
 };

@@ -12,7 +12,6 @@
 namespace nodegauge::fleet {
 namespace {
 
-using Phase = JobState::Phase;
 using Kind = NodeState::Kind;
 
 class Round {

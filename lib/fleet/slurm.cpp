@@ -12,7 +12,7 @@
 namespace nodegauge::fleet {
 namespace {
 
-constexpr Seconds patience{90};
+constexpr Seconds longest_answer{90};
 
 bool is_one_of(std::string_view word, std::string_view choices) {
   const auto all = words(choices);
@@ -30,7 +30,6 @@ NodeState::Kind kind_of(std::string_view state) {
 }
 
 JobState state_of(std::string_view state, std::string_view reason) {
-  using Phase = JobState::Phase;
   if (is_one_of(state, "PENDING CONFIGURING REQUEUED REQUEUE_HOLD REQUEUE_FED RESV_DEL_HOLD")) {
     return {Phase::pending, std::string(reason)};
   }
@@ -58,9 +57,9 @@ std::string ask_slurm(Command command) {
     }
   }
   command.own_group = true;  // Ctrl-C must not cut a submission or a cancellation in half.
-  const auto [exit, out, err] = capture(std::move(command), patience);
+  const auto [exit, out, err] = capture(std::move(command), longest_answer);
   if (!exit)
-    throw Error("slurm", fmt::format("{} gave no answer in {} s", program, patience.count()));
+    throw Error("slurm", fmt::format("{} gave no answer in {} s", program, longest_answer.count()));
   if (exit->ok()) return out;
   std::vector<std::string> complaint;
   for (const std::string_view line : split(trim(err), '\n')) complaint.emplace_back(trim(line));

@@ -10,10 +10,6 @@
 namespace nodegauge::fleet {
 namespace {
 
-using Phase = JobState::Phase;
-
-constexpr Seconds clearing_up{15};
-
 class StepLauncher final : public Launcher {
  public:
   explicit StepLauncher(Plan plan) : plan_(std::move(plan)) {}

@@ -10,7 +10,7 @@
 namespace nodegauge::fleet {
 namespace {
 
-using Phase = JobState::Phase;
+using Phase = Phase;
 using Kind = NodeState::Kind;
 using Reasons = std::map<std::string, std::string>;
 

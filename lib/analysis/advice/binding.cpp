@@ -10,7 +10,7 @@ namespace nodegauge::analysis::advice {
 namespace {
 
 /// A smaller gain is within the noise, and not worth a longer wait for the right cores.
-constexpr double worthwhile = 1.05;
+constexpr double least_binding_gain = 1.05;
 
 /// The NUMA node nearest to `home` of those whose place in the run's list `usable` takes.
 template <class Usable>
@@ -108,7 +108,7 @@ void advise_binding(const Grounds& grounds, TypeAdvice& advice) {
     const auto found = gains.find({family, of});
     if (found == gains.end()) return std::nullopt;
     const double ratio = median(found->second);
-    binding.pays = binding.pays == true || ratio >= worthwhile;
+    binding.pays = binding.pays == true || ratio >= least_binding_gain;
     return ratio;
   };
   std::set<int> unmeasured;

@@ -12,7 +12,7 @@ namespace nodegauge::analysis::advice {
 namespace {
 
 /// How much faster a pinned copy must be. Pageable copies scatter by several per cent.
-constexpr double worthwhile = 1.1;
+constexpr double least_pinning_gain = 1.1;
 
 /// Up to this size a copy's time is its latency.
 constexpr double small_copy_bytes = 64 * kib;
@@ -75,7 +75,7 @@ void advise_pinning(const Grounds& grounds, TypeAdvice& advice) {
   PinningAdvice& pinning = advice.pinning.emplace(
       PinningAdvice{static_cast<std::uint64_t>(largest), rate, pageable.at(largest)});
   for (const auto& [bytes, pinned_rate] : pinned | std::views::reverse) {
-    const bool pays = pinned_rate >= worthwhile * pageable.at(bytes);
+    const bool pays = pinned_rate >= least_pinning_gain * pageable.at(bytes);
     (pays ? pinning.pays_from : pinning.not_at) = static_cast<std::uint64_t>(bytes);
     if (!pays) break;
   }
