@@ -54,7 +54,7 @@ std::set<int> nodes_holding(const Topology& topology, std::span<const std::byte>
   double page_bytes = 0;
   for (const std::string_view field : words(split(entry, '\n').front())) {
     const auto sides = split(field, '=');
-    const double value = parse_number<double>(sides.back()).value_or(0);
+    const double value = parse_count(sides.back()).value_or(0);
     if (sides[0] == "kernelpagesize_kB") page_bytes = value * kib;
     if (const auto node = parse_number<int>(sides[0].substr(1)); node && field.starts_with('N')) {
       nodes.insert(*node);

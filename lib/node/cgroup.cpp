@@ -36,12 +36,12 @@ std::vector<fs::path> hierarchy(std::string_view controller, const std::string& 
 }
 
 std::optional<double> quota_of(const fs::path& folder) {
-  auto quota = read_system_number<double>(folder / "cpu.cfs_quota_us");
-  auto period = read_system_number<double>(folder / "cpu.cfs_period_us");
+  auto quota = parse_count(read_system(folder / "cpu.cfs_quota_us").value_or(""));
+  auto period = parse_count(read_system(folder / "cpu.cfs_period_us").value_or(""));
   const std::string both = read_system(folder / "cpu.max").value_or("");
   if (const auto fields = words(both); fields.size() == 2) {
-    quota = parse_number<double>(fields[0]);
-    period = parse_number<double>(fields[1]);
+    quota = parse_count(fields[0]);
+    period = parse_count(fields[1]);
   }
   if (quota > 0 && period > 0) return *quota / *period;
   return std::nullopt;

@@ -14,8 +14,7 @@ double own_ticks(const std::filesystem::path& process) {
   // Counted from the field after the name, which may hold spaces: utime and cutime.
   const auto fields = words(std::string_view(stat).substr(stat.rfind(')') + 1));
   if (fields.size() < 14) return 0;
-  double ticks =
-      parse_number<double>(fields[11]).value_or(0) + parse_number<double>(fields[13]).value_or(0);
+  double ticks = parse_count(fields[11]).value_or(0) + parse_count(fields[13]).value_or(0);
   for (const std::string& thread : list_system(process / "task")) {
     const std::string children = read_system(process / "task" / thread / "children").value_or("");
     for (const std::string_view child : words(children)) {
@@ -36,7 +35,7 @@ std::optional<ForeignCpu::Ticks> ForeignCpu::read() {
   if (fields.size() < 9) return std::nullopt;
   Ticks ticks{.foreign = -own_ticks("/proc/self")};
   for (std::size_t i = 1; i < 9; ++i) {
-    const double count = parse_number<double>(fields[i]).value_or(0);
+    const double count = parse_count(fields[i]).value_or(0);
     ticks.all += count;
     if (i <= 2) ticks.foreign += count;
   }

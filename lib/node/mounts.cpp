@@ -79,9 +79,7 @@ std::vector<MountStatistics> mount_statistics() {
     } else if (!all.empty() && fields.size() >= 2 && fields[0] == "opts:") {
       all.back().mount.options = fields[1];
     } else if (!all.empty() && fields.size() >= 6 && fields[0] == "bytes:") {
-      const auto number = [&](int place) {
-        return parse_number<double>(fields[place]).value_or(0);
-      };
+      const auto number = [&](int place) { return parse_count(fields[place]).value_or(0); };
       all.back().bytes = NfsBytes{.asked = number(1) + number(3), .fetched = number(5)};
     }
   }

@@ -1,6 +1,7 @@
 #include "node/system_files.hpp"
 
 #include <algorithm>
+#include <cstdint>
 
 #include "base/files.hpp"
 
@@ -28,11 +29,17 @@ std::vector<std::string> list_system(const std::filesystem::path& folder) {
   return names;
 }
 
+std::optional<double> parse_count(std::string_view word) {
+  const auto count = parse_number<std::uint64_t>(word);
+  if (!count) return std::nullopt;
+  return static_cast<double>(*count);
+}
+
 std::optional<double> keyed_number(std::string_view text, std::string_view key) {
   for (const std::string_view line : split(text, '\n')) {
     if (!line.starts_with(key)) continue;
     const auto fields = words(line);
-    if (fields.size() >= 2 && fields[0] == key) return parse_number<double>(fields[1]);
+    if (fields.size() >= 2 && fields[0] == key) return parse_count(fields[1]);
   }
   return std::nullopt;
 }

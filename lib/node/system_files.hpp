@@ -25,7 +25,10 @@ std::optional<T> read_system_number(const std::filesystem::path& path) {
 /// The names in a folder, sorted.
 std::vector<std::string> list_system(const std::filesystem::path& folder);
 
-/// The word after `key` on the first line of `text` that starts with that word, as a number.
+/// One of the kernel's counters, which are whole and never negative.
+std::optional<double> parse_count(std::string_view word);
+
+/// The word after `key` on the first line of `text` that starts with that word, as a count.
 std::optional<double> keyed_number(std::string_view text, std::string_view key);
 
 }  // namespace nodegauge::node

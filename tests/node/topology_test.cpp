@@ -17,6 +17,7 @@
 #include "node/locality.hpp"
 #include "node/mounts.hpp"
 #include "node/pcie.hpp"
+#include "node/system_files.hpp"
 #include "results/json.hpp"
 #include "support/fuzz.hpp"
 #include "support/simulated_node.hpp"
@@ -193,6 +194,15 @@ TEST_F(SystemFiles, CgroupV1SpellsNoLimitInItsOwnWays) {
        {"sys/fs/cgroup/memory/job/memory.limit_in_bytes", "4096\n"}});
   EXPECT_EQ(node::cpu_quota(), 0.5);
   EXPECT_EQ(node::memory_limit(), 4096);
+}
+
+TEST_F(SystemFiles, ACounterIsWholeAndNeverNegative) {
+  put({{"proc/self/mountstats",
+        "device s:/ mounted on /data with fstype nfs4\n\tbytes:\t9 0 1 0 -1 0 1 0\n"}});
+  EXPECT_EQ(node::nfs_bytes({.path = "/data"}).value().fetched, 0);
+  EXPECT_EQ(node::keyed_number("anon -300\n", "anon"), std::nullopt);
+  put({{"proc/self/cgroup", "0::/job\n"}, {"sys/fs/cgroup/job/cpu.max", "11e-29 71e300\n"}});
+  EXPECT_EQ(node::cpu_quota(), std::nullopt);
 }
 
 TEST_F(SystemFiles, FuzzedOnesGiveSaneFactsOrNone) {
