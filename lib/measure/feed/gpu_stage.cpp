@@ -182,13 +182,8 @@ void GpuStage::check() {
   push(pattern);
   drain();
   busy_ = timed_busy;
-  const std::size_t words = piece_bytes_ / word_bytes;
-  kernels_.stream().launch(gpu::PingArgs{output_->address(), 0});
-  kernels_.stream().launch(
-      gpu::CheckArgs{input_->address() + last_->offset, words, seed, output_->address()},
-      device_->full_grid());
-  kernels_.stream().finish();
-  require_intact(word_at(fetch(output_->address(), word_bytes), 0), words, "copied to the GPU");
+  require_intact(kernels_.count_mismatches(input_->address() + last_->offset, piece_bytes_, seed),
+                 piece_bytes_ / word_bytes, "copied to the GPU");
 }
 
 }  // namespace nodegauge::measure::feed
