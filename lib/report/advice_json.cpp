@@ -1,6 +1,7 @@
 #include <array>
 
 #include "report/advice.hpp"
+#include "report/formats.hpp"
 
 namespace nodegauge::report {
 namespace {
@@ -9,8 +10,6 @@ using namespace analysis;
 
 /// The version of the JSON advice.
 constexpr int advice_format = 1;
-
-Value unless_empty(const std::string& text) { return text.empty() ? Value() : text; }
 
 Facts cores_facts(const CoreAdvice& cores) {
   static constexpr std::array bases{"knee", "fair_share", "site_minimum"};

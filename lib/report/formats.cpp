@@ -8,8 +8,6 @@ namespace {
 /// The version of the JSON verdict.
 constexpr int verdict_format = 1;
 
-Value unless_empty(const std::string& text) { return text.empty() ? Value() : text; }
-
 Value::List to_list(const std::vector<Finding>& findings) {
   Value::List list;
   for (const Finding& finding : findings) {

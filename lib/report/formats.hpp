@@ -16,6 +16,9 @@ inline const std::vector<std::string> format_choices{"text", "json", "csv", "htm
 std::string render(const analysis::Comparison& comparison, std::string_view format,
                    const TextStyle& style = {});
 
+/// An empty text is null in JSON.
+inline Value unless_empty(const std::string& text) { return text.empty() ? Value() : text; }
+
 /// The verdict as `--format json` has it.
 Value to_value(const Verdict& verdict);
 

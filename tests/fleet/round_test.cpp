@@ -10,7 +10,6 @@
 namespace nodegauge::fleet {
 namespace {
 
-using Phase = Phase;
 using Kind = NodeState::Kind;
 using Reasons = std::map<std::string, std::string>;
 
