@@ -84,19 +84,28 @@ void read_name(std::string_view text, Purchase& purchase) {
 bool is_variant(std::string_view word) {
   static constexpr std::array<std::string_view, 8> variants{"TI",  "SUPER", "LAPTOP", "MAX",
                                                             "MIG", "GRID",  "D",      "SFF"};
-  return is_among(word, variants) ||
-         (word.size() <= 3 && is_digit(word.front()) && !is_digit(word.back()));
+  return is_among(word, variants) || (word.size() <= 3 && is_digit(word.front()) &&
+                                      contains("ABCGQ", word.substr(word.size() - 1)));
 }
 
-/// Whether a card that lacks the word is another one. A seller's own words say nothing of that.
-bool names_a_model(const std::string& word) {
-  static constexpr std::array<std::string_view, 4> lines{"ADA", "PRO", "TITAN", "QUADRO"};
-  if (is_variant(word) || is_among(word, lines)) return true;
-  // As T4, A10G, GB200 or 4090.
+/// As T4, A10G, GB200 or 4090. So are 700W, FP16 and p5.
+bool is_like_a_models_number(const std::string& word) {
   const std::size_t first = word.find_first_of(numerals);
   if (first > 2) return false;
   const std::size_t end = std::min(word.find_first_not_of(numerals, first), word.size());
   return word.size() - end <= 1 && (first > 0 || end >= 3);
+}
+
+/// Whether a card that lacks some words is another one. A card has one number, so beside one that
+/// it has, any other is the seller's own word.
+bool names_another_model(const std::vector<std::string>& unmet, const Purchase& purchase) {
+  static constexpr std::array<std::string_view, 4> lines{"ADA", "PRO", "TITAN", "QUADRO"};
+  const auto numbers = std::ranges::count_if(unmet, is_like_a_models_number);
+  return (numbers > 0 &&
+          numbers == std::ranges::count_if(purchase.model, is_like_a_models_number)) ||
+         std::ranges::any_of(unmet, [](const std::string& word) {
+           return is_variant(word) || is_among(word, lines);
+         });
 }
 
 /// The words of a card's names, and what else is known to be true of it.
@@ -176,7 +185,16 @@ Purchase parse_purchase(std::string_view text) {
   if (!purchase.count) purchase.count = take_gres_count(rest);
   if (rest.starts_with("gpu:")) rest.remove_prefix(4);
   if (purchase.count.value_or(1) < 1) throw refuse("the count must be 1 or more");
-  read_name(without_plural(rest), purchase);
+  // In "a3-highgpu-8g", neither the first part is a model nor the last a size.
+  std::string name;
+  for (const std::string_view word : words(rest)) {
+    if (const auto gpu = word.find("gpu-"); gpu != std::string_view::npos && gpu > 3) {
+      purchase.model.emplace(word);
+    } else {
+      name.append(word).append(" ");
+    }
+  }
+  read_name(without_plural(name), purchase);
   if (purchase.model.empty() && !purchase.count && !purchase.gigabytes)
     throw refuse("it names no GPU");
   const auto is_count = [](const std::string& word) {
@@ -197,7 +215,7 @@ Match match_model(const Purchase& purchase, const Gpu& gpu, const GpuPart* part)
   if (gpu.model.empty()) return Match::unknown;
   const Purchase has = described(gpu, part);
   const std::vector<std::string> unmet = words_missing(purchase, has);
-  if (std::ranges::any_of(unmet, names_a_model)) return Match::no;
+  if (names_another_model(unmet, purchase)) return Match::no;
   const auto unasked = [&](const std::string& word) {
     return is_variant(word) && !purchase.model.contains(word);
   };

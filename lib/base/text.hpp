@@ -16,6 +16,10 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 /// The pieces between runs of white space. They point into `text`.
 std::vector<std::string_view> words(std::string_view text);
 
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 
 /// The whole of `text`, white space aside, as a number.

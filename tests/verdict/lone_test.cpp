@@ -348,7 +348,8 @@ TEST(Expect, TakesTheWaysThatPeopleWriteIt) {
 }
 
 TEST(Expect, NeverFailsANodeForWordsThatItCannotCheck) {
-  for (const char* text : {"p5.48xlarge", "8 x H100 on demand"})
+  for (const char* text : {"p5.48xlarge", "8 x H100 on demand", "8x H100 700W", "8x H100 FP16",
+                           "AWS p5 H100", "a3-highgpu-8g", "8x H100 8U"})
     EXPECT_EQ(against(hgx(), text), "box node warn not_as_expected") << text;
   EXPECT_THAT(only_finding(hgx(), analysis::read_criteria({.expect = "H100 Hopper"})).evidence,
               HasSubstr("'HOPPER' cannot be told"));
@@ -359,7 +360,7 @@ TEST(Expect, NeverFailsANodeForWordsThatItCannotCheck) {
 
 TEST(Expect, FindsAnotherCountModelOrSize) {
   for (const char* text : {"16 x H100", "gpu:h100:16", "8 H200s", "8 x H100 1128GB", "8 x H200",
-                           "8 x H100 PCIe", "8 x H100 94GB", "8 x H10"})
+                           "8 x H100 PCIe", "8 x H100 94GB", "8 x H10", "8x H200 700W"})
     EXPECT_EQ(against(hgx(), text), "box node fail not_as_expected") << text;
   EXPECT_EQ(against(hgx(), "4 x H100"), "box node warn not_as_expected");
   EXPECT_EQ(against(host_only("Some CPU", 8), "H100"), "box node fail not_as_expected");
