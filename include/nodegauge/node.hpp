@@ -63,6 +63,7 @@ struct Gpu {
   std::optional<bool> mps;           ///< The job reaches the GPU through the Multi-Process Service.
   std::optional<double> mps_share;   ///< Of the multiprocessors, where MPS sets a limit.
   std::optional<bool> confidential;  ///< Confidential computing encrypts all that enters or leaves.
+  std::string vbios;                 ///< The version of its firmware.
 };
 
 struct Link {
@@ -116,7 +117,8 @@ struct Node {
   std::vector<Link> links;
   std::vector<Mount> mounts;
   Job job;
-  Facts overrides;  ///< Environment variables that replaced the machine's own description.
+  Facts overrides;   ///< Environment variables that replaced the machine's own description.
+  std::string bios;  ///< The version of the board's firmware.
 
   /// The entry of `gpus` with that index, or null.
   const Gpu* find_gpu(GpuIndex index) const;

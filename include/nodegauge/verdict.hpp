@@ -31,6 +31,8 @@ struct Finding {
   std::string action;     ///< What to do next.
   std::string history;    ///< Whether the loss was there before, if an earlier file can tell.
   std::string reference;  ///< What the figure was held against, and on whose word.
+  std::string status;     ///< "new", "persisting" or "fixed", if an earlier file can tell.
+  std::string measured;   ///< When the run that shows it started, if that is known.
 
   bool operator==(const Finding&) const = default;
 };
@@ -69,6 +71,15 @@ struct Unchecked {
   bool operator==(const Unchecked&) const = default;
 };
 
+/// How recent a node's results are.
+struct NodeDate {
+  std::string node;
+  std::string measured;  ///< When its newest run started, in UTC. Empty if that is unknown.
+  bool by_file = false;  ///< That is only the time of a file of another tool.
+
+  bool operator==(const NodeDate&) const = default;
+};
+
 struct Verdict {
   std::vector<Group> groups;
   std::vector<Finding> findings;  ///< Worst first.
@@ -76,6 +87,8 @@ struct Verdict {
   Coverage coverage;
   std::vector<UnreadFile> unread;
   std::vector<Unchecked> unchecked;
+  std::vector<Finding> fixed;  ///< Those of the runs before, which the newest no longer show.
+  std::vector<NodeDate> dates;
 
   bool operator==(const Verdict&) const = default;
 };
@@ -89,8 +102,9 @@ struct JudgeOptions {
   std::string expect;  ///< "8 x H100 SXM".
 };
 
-/// Judges result files, and folders of them. Touches no hardware. Throws `UsageError` if a path
-/// does not exist, a file of `options` is malformed, or there is no figure at all.
+/// Judges result files, other tools' output, and folders of them. Touches no hardware. Throws
+/// `UsageError` if a path does not exist, a file of `options` is malformed, the baseline matches no
+/// node, or there is no figure at all.
 Verdict judge(const std::vector<std::filesystem::path>& results, const JudgeOptions& options = {});
 
 }  // namespace nodegauge

@@ -74,6 +74,9 @@ std::vector<Assessment> assess(const Fleet& fleet, const SeriesTable& table, std
     }
     const Series& series = table.series[slot.series];
     Assessment& reading = readings.emplace_back(Assessment{figure, &series, series.info});
+    if (const auto& past = table.past[node]; !past.empty()) {
+      if (const auto& own = past[&slot - table.slots[node]->data()]) reading.past = &*own;
+    }
     if (series.info->gpu) reading.gpu = reading.run().node.find_gpu(GpuIndex(*series.info->gpu));
   }
   compare_to_references(fleet, readings);

@@ -22,6 +22,7 @@ struct Assessment {
   const Series* series;
   const CaseInfo* info;
   const Gpu* gpu = nullptr;
+  const Expected* past = nullptr;
 
   /// The reference that shows the worst loss or, without one, the first that there is.
   Reference reference = Reference::none;

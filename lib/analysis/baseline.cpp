@@ -10,10 +10,6 @@
 namespace nodegauge::analysis {
 namespace {
 
-// In the order of `Unit`.
-constexpr std::array<std::string_view, 3> unit_names{"seconds", "bytes_per_second",
-                                                     "items_per_second"};
-
 BaselineFigure figure_from(const Value& value) {
   const auto* const unit = std::ranges::find(unit_names, value["unit"].text().value_or(""));
   const auto id = value["case"].text();
@@ -64,7 +60,7 @@ std::string to_json(const Baseline& baseline) {
     for (const BaselineFigure& figure : type.figures) {
       figures.emplace_back(Facts{{"case", figure.id},
                                  {"like", figure.like},
-                                 {"unit", unit_names.at(static_cast<std::size_t>(figure.unit))},
+                                 {"unit", unit_name(figure.unit)},
                                  {"median", figure.median},
                                  {"spread", figure.spread}});
     }

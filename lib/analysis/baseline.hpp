@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <string>
 #include <string_view>
@@ -8,6 +9,14 @@
 #include <nodegauge/measurement.hpp>
 
 namespace nodegauge::analysis {
+
+/// In the order of `Unit`.
+inline constexpr std::array<std::string_view, 3> unit_names{"seconds", "bytes_per_second",
+                                                            "items_per_second"};
+
+inline std::string unit_name(Unit unit) {
+  return std::string(unit_names.at(static_cast<std::size_t>(unit)));
+}
 
 /// The version of the baseline file that this release writes, and the newest that it reads.
 inline constexpr int baseline_format = 1;

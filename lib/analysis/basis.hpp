@@ -5,7 +5,7 @@
 
 namespace nodegauge::analysis {
 
-/// `ceiling` is any reference that needs no other node and no like part.
+/// A node's own past is a `baseline`. `ceiling` is any reference that needs no other figure.
 enum class Reference : std::uint8_t { none, peers, baseline, siblings, ceiling };
 
 /// Where an expected figure comes from.

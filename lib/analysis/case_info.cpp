@@ -23,6 +23,11 @@ CaseInfo::CaseInfo(std::string text)
   const bool quoted = kind == Kind::gpu_tensor && id[id_key::engine] == word::cublas;
   headline = (plain || quoted) && id.family().shown != Shown::in_findings;
   if (is_copy()) allow_for_size();
+  if (id.imported()) {
+    headline = id.family().shown != Shown::in_findings && !id[id_key::row] && !is_in_a_sweep();
+    judged = !id[id_key::unknown] && !id[id_key::nodes] && (kind != Kind::collective || count > 1);
+    if (is_in_a_sweep() && !is_large()) tolerance = noise::noisy(noise::majority);
+  }
   if (is(family::all_reduce)) {
     // One rank sends nothing, and a sum of one batch is mostly latency.
     judged = count > 1;
@@ -67,7 +72,10 @@ bool CaseInfo::is_copy() const {
          kind == Kind::gpu_memory;
 }
 
-bool CaseInfo::is_large() const { return bytes == 0 || bytes >= large_copy_bytes; }
+bool CaseInfo::is_large() const {
+  return bytes == 0 ||
+         bytes >= (is_in_a_sweep() ? id.family().steady_from_bytes : large_copy_bytes);
+}
 
 /// A family of copies states the tolerance of its steadiest case.
 void CaseInfo::allow_for_size() {
@@ -86,6 +94,7 @@ void CaseInfo::allow_for_size() {
 }
 
 std::string CaseInfo::vote_key() const {
+  if (is_in_a_sweep()) return fmt::format("{} {}", id.without(id_key::bytes).text(), is_large());
   if (!is_copy()) return fmt::format("{} {} {}", id.family_name(), component.text(), peer);
   return fmt::format("{} {} {} {} {}", static_cast<int>(kind), component.text(), memory, place,
                      is_large());
@@ -106,7 +115,7 @@ std::string case_title(const CaseId& id) {
     if (value == "*") continue;
     if (key == id_key::bytes) {
       const std::uint64_t bytes = parse_number<std::uint64_t>(value).value_or(0);
-      if (bytes != headline_bytes) title += " " + format_bytes(bytes);
+      if (bytes != headline_bytes || id.imported()) title += " " + format_bytes(bytes);
     } else {
       const bool side = key == id_key::numa && (value == word::local || value == word::remote);
       title.append(" ").append(key.terse || side ? value : text);

@@ -44,12 +44,16 @@ struct CaseInfo {
   bool fills_link() const { return fills_link_; }
   /// It runs inside a GPU or between two, where the host has no part.
   bool stays_on_gpus() const {
-    return is_load() || kind == Kind::gpu_memory || kind == Kind::peer_copy;
+    return is_load() || kind == Kind::gpu_memory || kind == Kind::peer_copy ||
+           kind == Kind::collective;
   }
   /// Arithmetic that fills a GPU, with its clock, power and heat as evidence.
   bool is_load() const { return kind == Kind::gpu_compute || kind == Kind::gpu_tensor; }
   /// Its figure depends on the speed of the host's CPUs.
   bool needs_cpu() const { return !stays_on_gpus() && !fills_link(); }
+
+  /// One of the sizes that another tool went through.
+  bool is_in_a_sweep() const { return id.family().steady_from_bytes > 0 && bytes > 0; }
 
   /// What `vote` numbers.
   std::string vote_key() const;

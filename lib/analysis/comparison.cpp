@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <tuple>
 
 #include <nodegauge/result.hpp>
@@ -10,9 +11,12 @@
 #include "analysis/causes/table.hpp"
 #include "analysis/fleet_context.hpp"
 #include "analysis/host_list.hpp"
+#include "analysis/recurrence.hpp"
 #include "analysis/rule_context.hpp"
 #include "analysis/unchecked.hpp"
+#include "base/clock.hpp"
 #include "base/parallel.hpp"
+#include "importers/inputs.hpp"
 
 namespace nodegauge {
 namespace analysis {
@@ -49,16 +53,114 @@ void record(const Assessment& reading, Coverage& coverage, std::vector<Headline>
                        reading.shown, reading.basis});
 }
 
+/// A dump has no figure, and each GPU whose state it gives counts as one case.
+std::size_t states_dumped(const FleetNode& node) {
+  for (const Run* run : node.runs | std::views::reverse) {
+    if (run->origin.tool != tool::nvidia_smi) continue;
+    return std::ranges::count_if(run->health.before, [](const auto& gpu) {
+      return gpu.second.answered() || gpu.second.lost();
+    });
+  }
+  return 0;
+}
+
 NodeVerdict judge_node(Comparison& comparison, std::size_t node, UncheckedList& unchecked) {
   RuleContext context(comparison.fleet, comparison.table, node);
   unchecked.add(node, context);
-  Coverage coverage{.judged = context.cached.size(), .skipped = context.gaps.size()};
+  Coverage coverage{.judged = context.cached.size() + states_dumped(context.node),
+                    .skipped = context.gaps.size() + context.shared_gaps.size()};
   context.apply_rules();
   std::vector<Headline> headlines;
   for (const Assessment& reading : context.readings) record(reading, coverage, headlines);
   comparison.headlines[node] = headlines;  // A copy has no spare room.
   if (comparison.fleet.nodes.size() == 1) comparison.lone_readings = context.readings;
   return {std::move(context.findings), coverage, std::move(context.with_peers)};
+}
+
+/// Both stages of judging. `judge` does the first for a node.
+template <class Judge>
+void apply_rules(FleetContext& context, Coverage& coverage, const Judge& judge) {
+  std::vector<NodeVerdict> of_nodes(context.fleet.nodes.size());
+  parallel_for(of_nodes.size(),
+               [&] { return [&](std::size_t node) { of_nodes[node] = judge(node); }; });
+  for (std::size_t node = 0; node < of_nodes.size(); ++node) {
+    NodeVerdict& of_node = of_nodes[node];
+    coverage.judged += of_node.coverage.judged;
+    coverage.skipped += of_node.coverage.skipped;
+    coverage.no_reference += of_node.coverage.no_reference;
+    std::ranges::move(of_node.findings, std::back_inserter(context.findings));
+    for (const Assessment& reading : of_node.with_peers) context.pairs.push_back({node, reading});
+  }
+  for (const Cause* each : cause::table) {
+    if (each->fleet_rule != nullptr) each->fleet_rule(context);
+  }
+}
+
+using FindingsByNode = std::map<std::string, std::vector<Finding>>;
+
+FindingsByNode by_node(std::vector<Finding> findings) {
+  FindingsByNode sorted;
+  for (Finding& finding : findings) sorted[finding.node].push_back(std::move(finding));
+  return sorted;
+}
+
+FindingsByNode findings_of(const Fleet& fleet) {
+  const SeriesTable table = build_series(fleet);
+  FleetContext context{fleet};
+  Coverage unused;
+  apply_rules(context, unused, [&](std::size_t node) {
+    RuleContext rules(fleet, table, node);
+    rules.apply_rules();
+    return NodeVerdict{std::move(rules.findings), {}, std::move(rules.with_peers)};
+  });
+  return by_node(std::move(context.findings));
+}
+
+/// Dates the findings, and sets them against those of each node's round before. Returns the ones
+/// that are gone.
+std::vector<Finding> set_in_time(const Fleet& fleet, FindingsByNode& findings) {
+  const std::optional<Fleet> before = fleet_before(fleet);
+  FindingsByNode earlier = before ? findings_of(*before) : FindingsByNode();
+  std::vector<Finding> fixed;
+  for (std::size_t place = 0; place < fleet.nodes.size(); ++place) {
+    const FleetNode& node = fleet.nodes[place];
+    date_findings(node, findings[node.name]);
+    if (!before || before->nodes[place].runs == node.runs) continue;
+    date_findings(before->nodes[place], earlier[node.name]);
+    std::ranges::move(mark_findings(fleet, node, before->nodes[place], findings[node.name],
+                                    std::move(earlier[node.name])),
+                      std::back_inserter(fixed));
+  }
+  return fixed;
+}
+
+std::map<std::string, std::string> absent_nodes(const Fleet& fleet, const Criteria& criteria) {
+  std::map<std::string, std::string> absent;
+  if (criteria.all_listed_are_due) absent = criteria.types;
+  for (const FleetNode& node : fleet.nodes) absent.erase(node.name);
+  return absent;
+}
+
+void describe_nodes(Fleet& fleet, Verdict& verdict) {
+  for (NodeType& type : fleet.types) {
+    type.baseline = nullptr;
+    Group& group = verdict.groups.emplace_back(Group{type.name});
+    for (const std::size_t node : type.nodes) group.nodes.push_back(fleet.nodes[node].name);
+  }
+  for (const FleetNode& node : fleet.nodes) {
+    const Run& run = *node.runs.back();
+    verdict.dates.push_back({node.name,
+                             run.started_seconds == 0 ? "" : format_utc(run.started_seconds),
+                             run.origin.dated_by_file});
+  }
+}
+
+/// Where a run gave no figure, the baseline can still know its GPUs.
+bool baseline_matches(const Comparison& comparison) {
+  const std::vector<Series>& series = comparison.table.series;
+  return series.empty() ? std::ranges::any_of(comparison.fleet.types, &NodeType::baseline)
+                        : std::ranges::any_of(
+                              series, [](const Series& each) { return each.baseline.has_value(); });
 }
 
 }  // namespace
@@ -68,41 +170,50 @@ Comparison compare(results::Runs runs, const Criteria& criteria) {
   Fleet& fleet = comparison.fleet;
   comparison.table = build_series(fleet);
   comparison.headlines.resize(fleet.nodes.size());
-  std::vector<NodeVerdict> of_nodes(fleet.nodes.size());
-  UncheckedList unchecked(fleet);
-  parallel_for(fleet.nodes.size(), [&] {
-    return [&](std::size_t node) { of_nodes[node] = judge_node(comparison, node, unchecked); };
-  });
+  if (!criteria.baseline_file.empty() && !baseline_matches(comparison))
+    comparison.unmatched_baseline = criteria.baseline_file;
 
   Verdict& verdict = comparison.verdict;
-  verdict.unread = fleet.runs.unread;
-  verdict.unchecked = unchecked.folded();
-  FleetContext context{fleet};
-  for (std::size_t node = 0; node < of_nodes.size(); ++node) {
-    NodeVerdict& of_node = of_nodes[node];
-    verdict.coverage.judged += of_node.coverage.judged;
-    verdict.coverage.skipped += of_node.coverage.skipped;
-    verdict.coverage.no_reference += of_node.coverage.no_reference;
-    std::ranges::move(of_node.findings, std::back_inserter(context.findings));
-    for (const Assessment& reading : of_node.with_peers) context.pairs.push_back({node, reading});
-  }
-  for (const Cause* each : cause::table) {
-    if (each->fleet_rule != nullptr) each->fleet_rule(context);
-  }
+  UncheckedList unchecked(fleet);
+  FleetContext context{.fleet = fleet, .absent = absent_nodes(fleet, criteria)};
+  apply_rules(context, verdict.coverage,
+              [&](std::size_t node) { return judge_node(comparison, node, unchecked); });
   for (const auto& [node, reading] : context.pairs) {
     record(reading, verdict.coverage, comparison.headlines[node]);
     if (fleet.nodes.size() == 1) comparison.lone_readings.push_back(reading);
   }
-  for (Finding& finding : context.findings)
-    list_for(verdict, finding, criteria).push_back(std::move(finding));
-  for (NodeType& type : fleet.types) {
-    type.baseline = nullptr;
-    Group& group = verdict.groups.emplace_back(Group{type.name});
-    for (const std::size_t node : type.nodes) group.nodes.push_back(fleet.nodes[node].name);
+  verdict.unread = fleet.runs.unread;
+  unchecked.add_old_nodes();
+  verdict.unchecked = unchecked.folded();
+  if (!comparison.unmatched_baseline.empty()) {
+    const auto names = fleet.nodes | std::views::transform(&FleetNode::name);
+    verdict.unchecked.insert(verdict.unchecked.begin(),
+                             {"the baseline", "it matches no node", {names.begin(), names.end()}});
   }
-  std::ranges::stable_sort(verdict.findings, worse);
-  std::ranges::stable_sort(verdict.accepted, worse);
+  if (!context.absent.empty()) {
+    const auto names = context.absent | std::views::keys;
+    verdict.unchecked.insert(
+        verdict.unchecked.begin(),
+        {"nodes of the types file", "no result", {names.begin(), names.end()}});
+  }
+
+  FindingsByNode findings = by_node(std::move(context.findings));
+  verdict.fixed = set_in_time(fleet, findings);
+  for (auto& [node, own] : findings) {
+    for (Finding& finding : own) list_for(verdict, finding, criteria).push_back(std::move(finding));
+  }
+  describe_nodes(fleet, verdict);
+  for (std::vector<Finding>* list : {&verdict.findings, &verdict.accepted, &verdict.fixed})
+    std::ranges::stable_sort(*list, worse);
   return comparison;
+}
+
+void require_baseline(const Comparison& comparison) {
+  if (comparison.unmatched_baseline.empty()) return;
+  throw UsageError(
+      fmt::format("the baseline {} matches no node: it has no figure of these types and cases. "
+                  "Give the --types that it was saved with, or save it again",
+                  comparison.unmatched_baseline.string()));
 }
 
 void require_figures(const Comparison& comparison) {
@@ -114,7 +225,9 @@ void require_figures(const Comparison& comparison) {
                                  unread.front().reason, unread.size() > 1 ? more : ""));
   }
   if (comparison.fleet.nodes.empty())
-    throw UsageError("no figure to judge: no .json file was found");
+    throw UsageError(
+        "no figure to judge: no .json file, nor output of a known tool, was found outside "
+        "subfolders");
   const FleetNode& node = comparison.fleet.nodes.front();
   const std::vector<CaseResult> gaps = open_gaps(node);
   const std::string_view reason = gaps.empty() ? "" : gaps.front().reason();
@@ -132,26 +245,32 @@ std::string_view to_string(Severity severity) {
   return severity == Severity::fail ? "fail" : severity == Severity::warn ? "warn" : "info";
 }
 
+bool reaches(Severity severity, std::string_view fail_on) {
+  return fail_on != "never" && severity >= (fail_on == "warn" ? Severity::warn : Severity::fail);
+}
+
 int exit_status(const Verdict& verdict, std::string_view fail_on) {
-  if (fail_on == "never") return 0;
-  const Severity least = fail_on == "warn" ? Severity::warn : Severity::fail;
-  return std::ranges::any_of(verdict.findings,
-                             [&](const Finding& f) { return f.severity >= least; })
-             ? 1
-             : 0;
+  const auto counts = [&](const Finding& finding) { return reaches(finding.severity, fail_on); };
+  return std::ranges::any_of(verdict.findings, counts) ? 1 : 0;
 }
 
 }  // namespace analysis
 
 Verdict judge(const std::vector<std::filesystem::path>& results, const JudgeOptions& options) {
-  const analysis::Criteria criteria = analysis::read_criteria(options);
-  analysis::Comparison comparison = analysis::compare(results::load_runs(results), criteria);
+  analysis::Criteria criteria = analysis::read_criteria(options);
+  criteria.all_listed_are_due = true;
+  analysis::Comparison comparison = analysis::compare(importers::load_runs(results), criteria);
   analysis::require_figures(comparison);
+  analysis::require_baseline(comparison);
   return std::move(comparison.verdict);
 }
 
 Verdict judge_results(const std::vector<RunResult>& results, const JudgeOptions& options) {
-  return analysis::compare(results::runs_from(results), analysis::read_criteria(options)).verdict;
+  analysis::Criteria criteria = analysis::read_criteria(options);
+  criteria.all_listed_are_due = true;
+  analysis::Comparison comparison = analysis::compare(results::runs_from(results), criteria);
+  if (comparison.has_figures()) analysis::require_baseline(comparison);
+  return std::move(comparison.verdict);
 }
 
 }  // namespace nodegauge

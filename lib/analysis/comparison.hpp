@@ -27,6 +27,7 @@ struct Comparison {
   SeriesTable table;
   std::vector<std::vector<Headline>> headlines;  ///< For each node.
   std::vector<Assessment> lone_readings;         ///< Where there is one node: all of its figures.
+  std::filesystem::path unmatched_baseline;      ///< One that was given, and judged nothing.
 
   /// Whether there was any figure to judge.
   bool has_figures() const { return verdict.coverage.judged + verdict.coverage.no_reference > 0; }
@@ -37,6 +38,9 @@ Comparison compare(results::Runs runs, const Criteria& criteria = {});
 /// Throws `UsageError`, with the likeliest reason, unless there was a figure.
 void require_figures(const Comparison& comparison);
 
+/// Throws `UsageError` for an `unmatched_baseline`.
+void require_baseline(const Comparison& comparison);
+
 /// Adds a finding that no file shows, in its place, unless `criteria` accept it.
 void add_finding(Verdict& verdict, Finding finding, const Criteria& criteria = {});
 
@@ -44,7 +48,10 @@ std::string_view to_string(Severity severity);
 
 inline const std::vector<std::string> fail_on_choices{"fail", "warn", "never"};
 
-/// 1 if a finding is at or above `fail_on`, which is one of `fail_on_choices`, and otherwise 0.
+/// Whether a severity is at or above `fail_on`, which is one of `fail_on_choices`.
+bool reaches(Severity severity, std::string_view fail_on);
+
+/// 1 if that of a finding is, and otherwise 0.
 int exit_status(const Verdict& verdict, std::string_view fail_on);
 
 }  // namespace nodegauge::analysis

@@ -104,6 +104,7 @@ std::vector<Acceptance> parse_accepted(std::string_view text) {
 Criteria read_criteria(const JudgeOptions& options) {
   Criteria criteria;
   criteria.baseline = read_with(options.baseline, parse_baseline);
+  criteria.baseline_file = options.baseline;
   criteria.types = read_with(options.types, parse_types);
   criteria.accepted = read_with(options.accept, parse_accepted);
   criteria.parts = read_with(options.parts, parts_with);

@@ -34,6 +34,8 @@ struct Criteria {
   std::vector<Acceptance> accepted;
   std::shared_ptr<const PartTable> parts;  ///< Null for those that are shipped.
   std::optional<Purchase> purchase;
+  std::filesystem::path baseline_file;
+  bool all_listed_are_due = false;  ///< A node of `types` without a run is missed.
 };
 
 // Each throws `UsageError` with the number of the line at fault.

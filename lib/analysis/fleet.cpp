@@ -9,7 +9,7 @@
 
 #include "analysis/conditions.hpp"
 #include "analysis/host_list.hpp"
-#include "analysis/usual_facts.hpp"
+#include "analysis/node_types.hpp"
 #include "base/units.hpp"
 #include "schema/case_id.hpp"
 
@@ -26,57 +26,6 @@ bool older(const Run* first, const Run* second) {
   return key(first) < key(second);
 }
 
-/// The key with the highest count, or an empty one.
-std::string commonest(const std::map<std::string, double>& counts) {
-  const auto found = std::ranges::max_element(counts, {}, [](auto& entry) { return entry.second; });
-  return found == counts.end() ? "" : found->first;
-}
-
-/// The user's label, or the CPU and the commonest GPU. Empty if the node shows neither label nor
-/// GPU.
-std::string stated_type(const FleetNode& node, const Criteria& criteria) {
-  if (const auto given = criteria.types.find(node.name); given != criteria.types.end()) {
-    return given->second;
-  }
-  for (const Run* run : node.runs | std::views::reverse) {
-    if (!run->node.type.empty()) return run->node.type;
-  }
-  std::map<std::string, double> models;
-  for (const Gpu* gpu : node.gpus()) {
-    if (!gpu->model.empty()) ++models[gpu->model];
-  }
-  const std::string& cpu = node.described().node.cpu.model;
-  return models.empty() || cpu.empty() ? commonest(models) : cpu + " + " + commonest(models);
-}
-
-/// A node whose GPUs do not answer joins the type that it most resembles.
-std::vector<std::string> type_names(const std::vector<FleetNode>& nodes, const Criteria& criteria) {
-  std::vector<std::string> names;
-  std::map<std::string, std::map<std::string, double>> by_cpu;
-  std::map<std::pair<std::string, int>, std::map<std::string, double>> by_cpu_and_count;
-  const auto note = [&](const std::string& type, const std::string& cpu, int installed) {
-    if (!type.starts_with(cpu + " + ")) return;
-    ++by_cpu[cpu][type];
-    ++by_cpu_and_count[{cpu, installed}][type];
-  };
-  for (const FleetNode& node : nodes) {
-    const Node& facts = node.described().node;
-    note(names.emplace_back(stated_type(node, criteria)), facts.cpu.model,
-         facts.gpus_installed.value_or(0));
-  }
-  for (const BaselineType& type : criteria.baseline) note(type.name, type.cpu_model, 0);
-
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    const Node& facts = nodes[i].described().node;
-    if (names[i].empty() && facts.gpus_installed > 0) {
-      names[i] = commonest(by_cpu_and_count[{facts.cpu.model, *facts.gpus_installed}]);
-      if (names[i].empty()) names[i] = commonest(by_cpu[facts.cpu.model]);
-    }
-    if (names[i].empty()) names[i] = facts.cpu.model.empty() ? "unknown" : facts.cpu.model;
-  }
-  return names;
-}
-
 void describe_cases(Fleet& fleet) {
   const results::Names& names = *fleet.runs.names;
   fleet.cases.resize(names.texts.size());
@@ -84,7 +33,7 @@ void describe_cases(Fleet& fleet) {
   for (std::uint32_t shape = 0; shape < names.shapes.size(); ++shape) {
     const results::TextId id = names.shapes[shape].id;
     if (fleet.cases[id]) continue;
-    fleet.cases[id] = std::make_unique<CaseInfo>(names.texts[id]);
+    fleet.cases[id] = std::make_shared<CaseInfo>(names.texts[id]);
     all.push_back(fleet.cases[id].get());
   }
   std::ranges::sort(all, {},
@@ -95,6 +44,46 @@ void describe_cases(Fleet& fleet) {
     info->vote = keys.add(info->vote_key()).second;
     info->conditions = keys.add(conditions_key(*info)).second;
   }
+}
+
+/// The user of another tool chose its sizes. Of each sweep, reports show the largest that most
+/// runs have.
+void choose_headline_sizes(Fleet& fleet) {
+  std::map<CaseInfo*, int> counts;
+  for (const Run& run : fleet.runs.runs) {
+    if (!run.imported()) continue;
+    for (const CaseResult& figure : run.figures()) {
+      CaseInfo& info = *fleet.cases[figure.shape().id];
+      if (info.is_in_a_sweep()) counts[&info] += figure.ok() ? 1 : 0;
+    }
+  }
+  std::map<std::string, std::map<double, int>> sweeps;
+  const auto sweep_of = [&](const CaseInfo* info) -> auto& {
+    return sweeps[CaseId(info->pool).without(id_key::bytes).text()];
+  };
+  for (const auto& [info, count] : counts) sweep_of(info)[info->bytes] += count;
+  for (const auto& [info, count] : counts) {
+    const std::map<double, int>& sizes = sweep_of(info);
+    const int most = std::ranges::max(sizes | std::views::values);
+    const auto shown = std::find_if(sizes.rbegin(), sizes.rend(),
+                                    [&](const auto& size) { return 2 * size.second > most; });
+    info->headline = shown != sizes.rend() && shown->first == info->bytes;
+  }
+}
+
+/// How well a run knows the machine. Of other tools, only a dump of the GPUs says much.
+int knowledge_of(const Run& run) {
+  if (!run.node.cpu.model.empty()) return 3;
+  if (run.imported()) return run.health.before.empty() ? (run.node.gpus.empty() ? 0 : 1) : 2;
+  return run.node.gpus.empty() ? 0 : 2;
+}
+
+/// What a later run of another tool must have measured to make up for a failed test.
+std::string test_of(const CaseId& id) {
+  std::string test(id.family_name());
+  for (const IdKey& key : {id_key::gpus, id_key::peer, id_key::port, id_key::path})
+    test.append(" ").append(id[key].value_or(""));
+  return test;
 }
 
 void look_up_parts(Fleet& fleet) {
@@ -111,15 +100,20 @@ void look_up_parts(Fleet& fleet) {
 }  // namespace
 
 const Run& FleetNode::described() const {
+  const Run* best = runs.back();
   for (const Run* run : runs | std::views::reverse) {
-    if (!run->node.cpu.model.empty()) return *run;
+    if (knowledge_of(*run) > knowledge_of(*best)) best = run;
+    if (!best->node.cpu.model.empty()) break;
   }
-  return *runs.back();
+  return *best;
 }
 
 std::vector<const Gpu*> FleetNode::gpus() const {
   std::map<GpuIndex, const Gpu*> newest;
+  const int best = knowledge_of(described());
   for (const Run* run : runs) {
+    // Other tools number the GPUs in their own ways.
+    if (run->imported() && knowledge_of(*run) < best) continue;
     for (const Gpu& gpu : run->node.gpus) newest[gpu.index] = &gpu;
   }
   std::vector<const Gpu*> found;
@@ -131,6 +125,7 @@ std::vector<const Gpu*> FleetNode::gpus() const {
 Fleet group_runs(results::Runs runs, const Criteria& criteria) {
   Fleet fleet{std::move(runs)};
   describe_cases(fleet);
+  choose_headline_sizes(fleet);
   fleet.purchase = criteria.purchase;
   fleet.parts = criteria.parts ? criteria.parts : shipped_parts();
   look_up_parts(fleet);
@@ -141,16 +136,7 @@ Fleet group_runs(results::Runs runs, const Criteria& criteria) {
     fleet.nodes.push_back({.name = name, .runs = std::move(own)});
   }
 
-  const std::vector<std::string> names = type_names(fleet.nodes, criteria);
-  std::map<std::string, std::vector<std::size_t>> by_type;
-  for (std::size_t i = 0; i < names.size(); ++i) by_type[names[i]].push_back(i);
-  for (auto& [name, members] : by_type) {
-    for (const std::size_t member : members) fleet.nodes[member].type = fleet.types.size();
-    NodeType& type = fleet.types.emplace_back(NodeType{name, std::move(members)});
-    const auto saved = std::ranges::find(criteria.baseline, name, &BaselineType::name);
-    if (saved != criteria.baseline.end()) type.baseline = &*saved;
-    type.usual = usual_facts(fleet, type);
-  }
+  assign_types(fleet, criteria);
   return fleet;
 }
 
@@ -175,26 +161,44 @@ std::vector<CaseResult> open_gaps(const FleetNode& node) {
   std::set<std::pair<std::string_view, Status>> listed;
   for (const Run* run : node.runs | std::views::reverse) {
     for (const CaseResult& figure : run->figures()) {
-      if (!figure.ok() && !settled.contains(figure.id()) &&
+      if (figure.ok()) continue;
+      const CaseId id(figure.id());
+      // A test that failed at its start may not even have said what it is.
+      const bool redone =
+          run->imported() &&
+          (settled.contains(test_of(id)) ||
+           (id[id_key::unknown] && !id[id_key::peer] && settled.contains(std::string(id.suite()))));
+      if (!redone && !settled.contains(figure.id()) &&
           listed.emplace(figure.id(), figure.status()).second) {
         gaps.push_back(figure);
       }
     }
     if (run == node.runs.front()) break;
-    settled.insert("node");
+    if (!run->imported()) settled.insert("node");
     for (const CaseResult& figure : run->figures()) {
-      if (figure.ok()) settled.insert({figure.id(), std::string(CaseId(figure.id()).suite())});
+      if (!figure.ok() || !settled.insert(figure.id()).second) continue;
+      const CaseId id(figure.id());
+      settled.emplace(id.suite());
+      if (run->imported()) settled.insert(test_of(id));
     }
   }
   std::ranges::stable_sort(gaps, {}, &CaseResult::id);
   return gaps;
 }
 
+bool is_same_run(const Run& first, const Run& second) {
+  return first.run_id == second.run_id && (first.started == second.started || first.imported());
+}
+
+bool is_earlier(const Run& first, const Run& second) {
+  return first.started_seconds != 0 && first.started_seconds < second.started_seconds &&
+         !is_same_run(first, second);
+}
+
 std::optional<CaseResult> earlier_figure(const FleetNode& node, const CaseResult& figure) {
   const Run& own = figure.run();
   for (const Run* run : node.runs | std::views::reverse) {
-    const bool same_run = run->run_id == own.run_id && run->started == own.started;
-    if (same_run || !older(run, &own)) continue;
+    if (is_same_run(*run, own) || !older(run, &own) || run->program != own.program) continue;
     for (const CaseResult& other : run->figures()) {
       if (other.ok() && other.shape().id == figure.shape().id && other.unit() == figure.unit() &&
           other.shape().setup == figure.shape().setup) {

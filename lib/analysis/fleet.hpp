@@ -19,8 +19,10 @@ struct FleetNode {
   std::string name;
   std::size_t type = 0;          ///< Its place in `Fleet::types`.
   std::vector<const Run*> runs;  ///< Oldest first.
+  /// Only its file's name tells it from the others of its type, which may be the same machine.
+  bool may_be_no_peer = false;
 
-  /// The newest run that describes the machine.
+  /// The newest of the runs that describe the machine best.
   const Run& described() const;
   /// Each GPU that any run had, as the newest of them saw it, in order of index.
   std::vector<const Gpu*> gpus() const;
@@ -39,7 +41,7 @@ struct Fleet {
   std::vector<FleetNode> nodes;
   std::vector<NodeType> types;
   /// Each case id of the runs is parsed once. By its `TextId`, and null for other texts.
-  std::vector<std::unique_ptr<CaseInfo>> cases;
+  std::vector<std::shared_ptr<CaseInfo>> cases;
   std::optional<Purchase> purchase;
   std::shared_ptr<const PartTable> parts;
   /// Its row for each model of the runs, or null.
@@ -58,6 +60,11 @@ std::vector<CaseResult> latest_figures(const FleetNode& node);
 
 /// The cases that gave no figure, unless a newer run has made up for them.
 std::vector<CaseResult> open_gaps(const FleetNode& node);
+
+/// Whether two files hold one run.
+bool is_same_run(const Run& first, const Run& second);
+/// Whether `first` is known to have started before `second`.
+bool is_earlier(const Run& first, const Run& second);
 
 /// The same case, measured in the same way in the run before.
 std::optional<CaseResult> earlier_figure(const FleetNode& node, const CaseResult& figure);

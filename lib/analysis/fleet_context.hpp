@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <string>
 #include <vector>
 
 #include "analysis/assessment.hpp"
@@ -18,6 +20,8 @@ class FleetContext {
   const Fleet& fleet;
   std::vector<PairReading> pairs;
   std::vector<Finding> findings;  ///< Those of the first stage are here already.
+  std::map<std::string, std::string>
+      absent;  ///< The type of each node that is listed and has no run.
 };
 
 }  // namespace nodegauge::analysis

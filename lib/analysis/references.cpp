@@ -11,13 +11,13 @@
 namespace nodegauge::analysis {
 namespace {
 
-constexpr std::array providers{from_peers, from_baseline, from_siblings,
+constexpr std::array providers{from_peers, from_baseline, from_past, from_siblings,
                                // These need no peer.
                                from_link, from_any_host_link, from_multiprocessors, from_clock,
                                from_tensor_cores, from_memory_bus, from_peer_path, from_all_reduce,
-                               from_one_gpu, from_nominal_step, from_warm_gpu, from_usual_start,
-                               from_rated_clock, from_memory_channels, from_read_path,
-                               from_slowest_disk, from_feed_stages};
+                               from_published_sweep, from_one_gpu, from_nominal_step, from_warm_gpu,
+                               from_usual_start, from_rated_clock, from_memory_channels,
+                               from_read_path, from_slowest_disk, from_feed_stages};
 
 std::optional<Severity> loss_against(const Assessment& reading, const Expectation& expected,
                                      double ratio) {

@@ -23,13 +23,18 @@ RuleContext::RuleContext(const Fleet& whole, const SeriesTable& series, std::siz
   const auto has_peer = [](const Assessment& reading) { return !reading.info->peer.empty(); };
   std::ranges::copy_if(readings, std::back_inserter(with_peers), has_peer);
   std::erase_if(readings, has_peer);
+  const auto of_several = [](const CaseResult& gap) { return gap.run().origin.nodes > 1; };
+  std::ranges::copy_if(gaps, std::back_inserter(shared_gaps), of_several);
+  std::erase_if(gaps, of_several);
 
   // A link is judged on the run that last copied across it, which need not be the newest run.
   for (const Run* run : node.runs) {
     if (node.runs.size() == 1) break;
     for (const Assessment& reading : readings) {
       if (&reading.run() != run || reading.gpu == nullptr || !reading.info->fills_link()) continue;
-      *std::ranges::find(gpus, reading.gpu->index, &Gpu::index) = reading.gpu;
+      if (const auto own = std::ranges::find(gpus, reading.gpu->index, &Gpu::index);
+          own != gpus.end())
+        *own = reading.gpu;
     }
   }
 }
@@ -82,7 +87,6 @@ void RuleContext::report(Diagnosis diagnosis, const Which& explains) {
   if (const Assessment* lead = diagnosis.lead) {
     if (finding.reference.empty() && lead->loss) finding.reference = lead->basis->source;
     finding.ratio = finding.ratio.value_or(lead->ratio);
-    finding.history = history_of(*lead, *finding.ratio);
     finding.cases.insert(finding.cases.begin(), lead->info->id.text());
   }
   if (finding.ratio) finding.ratio = std::round(*finding.ratio * 1e4) / 1e4;
@@ -103,16 +107,6 @@ void RuleContext::report(Diagnosis diagnosis, const Which& explains) {
     if (!named.contains(reading.info->id.text())) finding.cases.push_back(reading.info->id.text());
   }
   findings.push_back(std::move(finding));
-}
-
-std::string RuleContext::history_of(const Assessment& lead, double ratio) const {
-  const auto earlier = earlier_figure(node, lead.figure);
-  if (!earlier || ratio >= 1) return {};
-  // Whichever the earlier figure was nearer to: today's, or the expected one.
-  const bool was_slow = earlier->speed() < lead.figure.speed() / std::sqrt(ratio);
-  const std::string& when = earlier->run().started;
-  return fmt::format("{}: {} in the run {}.", was_slow ? "It was there before" : "It is new",
-                     shown(lead, earlier->speed()), when.empty() ? "before" : "of " + when);
 }
 
 /// The same loss with the same cause on every GPU is one fault of the node.
@@ -162,15 +156,16 @@ void RuleContext::merge_across_gpus() {
 
 bool between_gpus(const Assessment& reading) {
   const CaseInfo& info = *reading.info;
-  return info.kind == Kind::peer_copy || info.is(family::all_reduce) ||
-         (info.kind == Kind::scaling && info.id[id_key::sync]);
+  return info.kind == Kind::peer_copy || info.kind == Kind::collective ||
+         info.is(family::all_reduce) || (info.kind == Kind::scaling && info.id[id_key::sync]);
 }
 
 Which on_gpu(int index) {
   return [index](const Assessment& reading) {
     const CaseInfo& info = *reading.info;
     if (info.gpu) return info.involves(index);
-    return info.kind == Kind::scaling && !info.is(family::host_stage);
+    return info.kind == Kind::collective ||
+           (info.kind == Kind::scaling && !info.is(family::host_stage));
   };
 }
 

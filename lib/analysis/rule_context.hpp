@@ -42,6 +42,7 @@ class RuleContext {
   std::vector<Assessment> readings;
   std::vector<Assessment> with_peers;  ///< Those that belong to two nodes, for the fleet's rules.
   std::vector<CaseResult> gaps;  ///< Cases without a figure. A rule removes those that it explains.
+  std::vector<CaseResult> shared_gaps;  ///< Those of tests on several nodes, which blame none.
   std::vector<Finding> findings;
 
   /// Applies every cause's rule, by rank.
@@ -58,7 +59,6 @@ class RuleContext {
   void report(Diagnosis diagnosis, const Which& explains = {});
 
  private:
-  std::string history_of(const Assessment& lead, double ratio) const;
   void merge_across_gpus();
 
   const Cause* current_ = nullptr;

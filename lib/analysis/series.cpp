@@ -10,6 +10,7 @@
 
 #include "analysis/conditions.hpp"
 #include "analysis/disturbance.hpp"
+#include "analysis/past.hpp"
 #include "analysis/usual_facts.hpp"
 #include "base/parallel.hpp"
 #include "base/statistics.hpp"
@@ -60,6 +61,12 @@ struct KeyHash {
   }
 };
 
+/// A condition that no other node meets.
+constexpr std::string_view own_file = ";file=";
+std::string apart(const FleetNode& node) {
+  return node.may_be_no_peer ? std::string(own_file) + node.name : "";
+}
+
 class Builder {
  public:
   explicit Builder(const Fleet& fleet) : fleet_(fleet), last_(fleet.cases.size()) {}
@@ -79,6 +86,7 @@ class Builder {
       table_.routes[{id, setup}].push_back({bits, rdma, upper_median(std::move(speeds))});
     }
     attach_baseline();
+    attach_past(fleet_, table_);
     return std::move(table_);
   }
 
@@ -108,7 +116,7 @@ class Builder {
       if (is_cached_by_accident(figure, info)) continue;
       if (info.conditions >= of_run_.size()) of_run_.resize(info.conditions + 1);
       std::optional<std::uint32_t>& conditions = of_run_[info.conditions];
-      if (!conditions) conditions = texts_.add(conditions_of(*run, info)).second;
+      if (!conditions) conditions = texts_.add(conditions_of(*run, info) + apart(node)).second;
       const std::uint32_t place = slot.series = place_of(node, figure, *conditions);
       ++table_.series[place].count;
       Pool& pool = pools_[table_.series[place].pool];
@@ -232,8 +240,13 @@ class Builder {
       }
     }
     for (Series& series : table_.series) {
-      const auto pool = saved.find(
-          {fleet_.types[series.type].baseline, series.info->pool, series.like, series.unit});
+      const BaselineType* type = fleet_.types[series.type].baseline;
+      if (type == nullptr) continue;
+      auto pool = saved.find({type, series.info->pool, series.like, series.unit});
+      if (const auto file = series.like.find(own_file);
+          pool == saved.end() && file != std::string::npos)
+        pool =
+            saved.find({type, series.info->pool, series.like.substr(0, file) + ";", series.unit});
       if (pool == saved.end()) continue;
       std::vector<double> speeds;
       for (const BaselineFigure* figure : pool->second) {

@@ -14,7 +14,7 @@ namespace nodegauge::analysis {
 /// What a figure should be.
 struct Expected {
   double speed = 0;   ///< As `CaseResult::speed`.
-  double spread = 0;  ///< Between healthy devices, as a share.
+  double spread = 0;  ///< Between healthy devices or runs, as a share.
 };
 
 /// The figures that the nodes of one type gave for one case under like conditions.
@@ -62,7 +62,9 @@ struct SeriesTable {
   /// Like nodes have the same slots, in order of case id. The values are places in `Fleet::nodes`.
   std::map<std::vector<Slot>, std::vector<std::size_t>> layouts;
   std::vector<const std::vector<Slot>*> slots;  ///< For each node.
-                                                /// By case id and setup.
+  /// What each of those gave in earlier runs. Empty for a node with one run.
+  std::vector<std::vector<std::optional<Expected>>> past;
+  /// By case id and setup.
   std::map<std::pair<std::string, std::string>, std::vector<Route>> routes;
 };
 

@@ -7,6 +7,7 @@
 #include <ranges>
 #include <set>
 
+#include "analysis/attendance.hpp"
 #include "analysis/gaps.hpp"
 #include "analysis/gpu_health.hpp"
 #include "base/number_list.hpp"
@@ -15,7 +16,7 @@
 namespace nodegauge::analysis {
 namespace {
 
-enum class Blank { no_figure, not_run, not_in_job, no_reference, unread, unloaded };
+enum class Blank { old, no_figure, caveat, not_run, not_in_job, no_reference, unread, unloaded };
 
 /// One node's entries. Things that share a reason share an entry.
 class Blanks {
@@ -145,6 +146,7 @@ struct Tried {
 
  private:
   void add(const CaseInfo& info) {
+    if (info.id.imported()) return;
     families.insert(&info.id.family());
     if (info.gpu) gpus.insert(*info.gpu);
     if (info.kind == Kind::host_memory && info.numa) numa.insert(*info.numa);
@@ -153,7 +155,7 @@ struct Tried {
 };
 
 void list_not_run(const RuleContext& context, const Tried& tried, Blanks& blanks) {
-  const Run& run = *context.node.runs.back();
+  const Run& run = context.node.described();
   const std::string reason = !run.complete || run.cut_off ? "the run was cut short"
                              : run.profile.empty() || context.node.runs.size() > 1
                                  ? "not part of any run"
@@ -168,7 +170,7 @@ void list_not_run(const RuleContext& context, const Tried& tried, Blanks& blanks
   std::set<std::string_view> covered{""};
   for (const Family* family : tried.families) covered.insert(subject_of(*family));
   for (const SuiteSchema& suite : suite_schemas) {
-    if (tried.suites.contains(suite.unknown.name)) continue;
+    if (suite.imported || tried.suites.contains(suite.unknown.name)) continue;
     for (const Family& family : suite.families) {
       if (gpus_needed(family) > context.gpus.size()) continue;
       if (!covered.contains(subject_of(family)))
@@ -267,12 +269,33 @@ void list_idle_ports(const RuleContext& context, Blanks& blanks) {
              "carried no measured read");
 }
 
+/// What the newest output of each other tool leaves open.
+void list_caveats(const RuleContext& context, Blanks& blanks) {
+  std::set<std::string> tools;
+  for (const Run* run : context.node.runs | std::views::reverse) {
+    if (!run->imported() || !tools.insert(run->origin.tool).second) continue;
+    for (const results::Caveat& caveat : run->origin.caveats)
+      blanks.add(Blank::caveat, caveat.what, caveat.reason);
+  }
+  if (!context.node.described().imported()) return;
+  if (tools.contains(std::string(tool::nvidia_smi))) list_unread_state(context, blanks);
+  blanks.add(Blank::not_run, "the rest of the node",
+             fmt::format("there is only output of {}; `nodegauge run` checks more",
+                         join({tools.begin(), tools.end()}, " and ")));
+}
+
 }  // namespace
 
 void UncheckedList::add(std::size_t node, const RuleContext& context) {
   Blanks blanks;
   list_gaps(context, blanks);
-  list_unjudged(context, blanks);
+  list_caveats(context, blanks);
+  if (context.node.may_be_no_peer) {
+    blanks.add(Blank::no_reference, "one file against another",
+               "they name no host, and may be of one machine; --types makes them peers");
+  } else {
+    list_unjudged(context, blanks);
+  }
   if (context.node.described().ours) {
     const Tried tried(context);
     list_not_run(context, tried, blanks);
@@ -282,6 +305,15 @@ void UncheckedList::add(std::size_t node, const RuleContext& context) {
     list_idle_ports(context, blanks);
   }
   for (const Entry& entry : blanks.entries()) of_nodes_[node].push_back(entries_.add(entry).second);
+}
+
+void UncheckedList::add_old_nodes() {
+  for (const StaleNode& stale : stale_nodes(fleet_)) {
+    if (stale.missed_a_round) continue;  // That is a finding.
+    const Entry entry{static_cast<int>(Blank::old), "the node as it is now",
+                      describe_staleness(fleet_, stale)};
+    of_nodes_[stale.node].push_back(entries_.add(entry).second);
+  }
 }
 
 std::vector<Unchecked> UncheckedList::folded() const {
@@ -317,7 +349,8 @@ std::string check_title(const CaseInfo& info) {
   if (info.kind == Kind::foreign) return case_title(id);
   for (const CaseId::Part& part : info.id.parts()) {
     const bool counts = part.key.role == IdKey::Role::count && info.id.number(part.key);
-    if (counts || part.key == id_key::path || part.key == id_key::idle_ms)
+    if (counts || part.key == id_key::path || part.key == id_key::port ||
+        part.key == id_key::idle_ms)
       id = id.without(part.key);
   }
   const auto engine = info.id[id_key::engine];

@@ -20,6 +20,9 @@ class UncheckedList {
   /// Before any rule has taken gaps from `context`. Threads may add different nodes at once.
   void add(std::size_t node, const RuleContext& context);
 
+  /// Those whose results are much older than their peers'.
+  void add_old_nodes();
+
   /// What was tried and gave no figure comes first, and what no case loads last.
   std::vector<Unchecked> folded() const;
 

@@ -23,23 +23,6 @@ std::string common_options(std::string_view options) {
   return join(kept, ",");
 }
 
-std::map<std::string, std::string> texts_of(const FleetNode& member) {
-  const Node& node = member.described().node;
-  std::map<std::string, std::string> texts{{"driver", node.driver},
-                                           {"kernel", node.kernel},
-                                           {"governor", node.cpu.governor},
-                                           {"iommu", node.iommu}};
-  if (node.is_virtual) texts["virtual"] = *node.is_virtual ? "yes" : "no";
-  if (node.cpu.cores) texts["cores"] = std::to_string(*node.cpu.cores);
-  if (!node.numa.empty()) texts["NUMA nodes"] = std::to_string(node.numa.size());
-  for (const Mount& mount : node.mounts) {
-    texts[key_of("file system", mount.label)] = mount.type;
-    texts[key_of("mount options", mount.label)] = common_options(mount.options);
-  }
-  std::erase_if(texts, [](const auto& entry) { return entry.second.empty(); });
-  return texts;
-}
-
 class Numbers {
  public:
   template <class T>
@@ -54,6 +37,8 @@ class Numbers {
   void add_machine(const FleetNode& member) {
     const Run& run = member.described();
     add(usual::gpus_installed, "", run.node.gpus_installed);
+    if (run.origin.tool == tool::nvidia_smi)
+      add(usual::gpus_dumped, "", std::optional(run.node.gpus.size()));
     for (const NumaNode& numa : run.node.numa) {
       add(usual::numa_memory, std::to_string(numa.id.value), numa.memory_bytes);
     }
@@ -105,6 +90,23 @@ class Numbers {
 
 }  // namespace
 
+std::map<std::string, std::string> stated_texts(const Node& node) {
+  std::map<std::string, std::string> texts{{"driver", node.driver},
+                                           {"kernel", node.kernel},
+                                           {"BIOS", node.bios},
+                                           {"governor", node.cpu.governor},
+                                           {"iommu", node.iommu}};
+  if (node.is_virtual) texts["virtual"] = *node.is_virtual ? "yes" : "no";
+  if (node.cpu.cores) texts["cores"] = std::to_string(*node.cpu.cores);
+  if (!node.numa.empty()) texts["NUMA nodes"] = std::to_string(node.numa.size());
+  for (const Mount& mount : node.mounts) {
+    texts[key_of("file system", mount.label)] = mount.type;
+    texts[key_of("mount options", mount.label)] = common_options(mount.options);
+  }
+  std::erase_if(texts, [](const auto& entry) { return entry.second.empty(); });
+  return texts;
+}
+
 double upper_median(std::vector<double> values) {
   const auto middle = values.begin() + std::ssize(values) / 2;
   std::ranges::nth_element(values, middle);
@@ -116,7 +118,8 @@ UsualFacts usual_facts(const Fleet& fleet, const NodeType& type) {
   Numbers numbers;
   for (const std::size_t place : type.nodes) {
     const FleetNode& node = fleet.nodes[place];
-    for (const auto& [name, value] : texts_of(node)) ++facts.texts[name][value];
+    for (const auto& [name, value] : stated_texts(node.described().node))
+      ++facts.texts[name][value];
     numbers.add_machine(node);
     for (const CaseResult& figure : latest_figures(node))
       numbers.add_evidence(figure, fleet.info(figure));
@@ -138,7 +141,7 @@ std::optional<double> usual_number(const NodeType& type, std::string_view name,
 
 std::vector<std::string> differences(const FleetNode& node, const NodeType& type) {
   std::vector<std::string> found;
-  for (const auto& [name, own] : texts_of(node)) {
+  for (const auto& [name, own] : stated_texts(node.described().node)) {
     const auto& counts = type.usual.texts.at(name);
     std::string unlike;
     int most = counts.at(own) - 1;

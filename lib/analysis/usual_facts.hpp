@@ -15,6 +15,7 @@ namespace nodegauge::analysis {
 
 namespace usual {
 inline constexpr std::string_view gpus_installed = "gpus_installed";
+inline constexpr std::string_view gpus_dumped = "gpus_dumped";    ///< By nvidia-smi.
 inline constexpr std::string_view cpu_mhz = "cpu_mhz";            ///< Of a case id.
 inline constexpr std::string_view numa_memory = "memory_bytes";   ///< Of a NUMA node.
 inline constexpr std::string_view sm_mhz = "sm_mhz";              ///< Of a GPU model, under load.
@@ -29,6 +30,9 @@ inline constexpr std::string_view over_rdma = "rdma";             ///< Of a path
 /// The middle value or, of two, the higher. More is better in every number that is judged, so this
 /// is a healthy value until more than half are sick.
 double upper_median(std::vector<double> values);
+
+/// What a node says of its software and settings, by name.
+std::map<std::string, std::string> stated_texts(const Node& node);
 
 UsualFacts usual_facts(const Fleet& fleet, const NodeType& type);
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
+#include <optional>
 #include <string>
 
 #include <nodegauge/measurement.hpp>
@@ -25,7 +27,14 @@ Seconds timed(Work&& work) {
   return since(start);
 }
 
-/// The present, as "2026-01-15T10:00:00Z".
+inline constexpr std::int64_t seconds_per_hour = 3600;
+inline constexpr std::int64_t seconds_per_day = 24 * seconds_per_hour;
+
+/// Seconds since 1970, by default as "2026-01-15T10:00:00Z". `layout` is strftime's.
+std::string format_utc(std::int64_t seconds, const char* layout = "%FT%TZ");
 std::string utc_now();
+
+/// Seconds since 1970, from ISO 8601 or from "Thu Jan 15 10:00:00 2026". Without a zone it is UTC.
+std::optional<std::int64_t> parse_date(const std::string& text);
 
 }  // namespace nodegauge

@@ -19,4 +19,9 @@ enum class Layout { one_line, indented };
 /// Strict JSON, ending in a newline. Bytes that are not UTF-8 become U+FFFD.
 std::string to_json(const Value& value, Layout layout = Layout::indented);
 
+/// `text` as a JSON file would give it back.
+inline std::string as_utf8(const std::string& text) {
+  return *parse_json(to_json(Facts{{"text", text}}))["text"].text();
+}
+
 }  // namespace nodegauge

@@ -9,6 +9,8 @@
 #include "analysis/causes/table.hpp"
 #include "analysis/host_list.hpp"
 #include "base/text.hpp"
+#include "importers/inputs.hpp"
+#include "report/exclusion.hpp"
 #include "results/runs.hpp"
 
 namespace nodegauge::fleet {
@@ -63,7 +65,7 @@ void judge_folder(FleetRun& run, Folder& folder, const Names& nodes,
     run.unfinished[node] = folder.last_words(node);
     run.not_measured.erase(node);
   }
-  results::Runs runs = results::load_runs(folder.result_files());
+  results::Runs runs = importers::load_runs(folder.result_files());
   // With no result at all the fault is likelier in the command than in every node.
   if (runs.runs.empty()) return;
   run.comparison.emplace(analysis::compare(std::move(runs), criteria));
@@ -154,16 +156,7 @@ std::string fleet_run_text(const FleetRun& run) {
   line("Suspect, but without a second run", run.unconfirmed);
   text += lines_by_reason("unfinished", run.unfinished);
   text += lines_by_reason("not measured", run.not_measured);
-  if (!run.comparison) return text;
-
-  Names failed;
-  for (const Finding& finding : run.comparison->verdict.findings) {
-    // A name from a stray file in the folder must not end up in a command that gets pasted.
-    if (finding.severity == Severity::fail && is_label(finding.node)) failed.insert(finding.node);
-  }
-  return text + (failed.empty()
-                     ? "No node to exclude.\n"
-                     : "To keep jobs off the failed nodes:\n--exclude=" + fold(failed) + "\n");
+  return run.comparison ? text + report::exclusion_text(run.comparison->verdict) : text;
 }
 
 }  // namespace nodegauge::fleet

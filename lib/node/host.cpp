@@ -46,6 +46,7 @@ Node describe_host(const Topology& topology) {
   // This machine's clocks are not those of a described one.
   if (topology.is_this_machine() || environment("NODEGAUGE_SYSROOT")) {
     describe_clocks(node.cpu, node.job.cpus);
+    node.bios = read_system("/sys/class/dmi/id/bios_version").value_or("");
   }
   for (Gpu& gpu : node.gpus) gpu.pcie = pcie_capability(gpu.pci, node.is_virtual != true);
   if (!node.gpus.empty()) node.iommu = iommu_mode(node.gpus.front().pci);

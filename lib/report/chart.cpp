@@ -32,6 +32,7 @@ struct Scale {
 };
 
 Scale scale_for(const std::set<double>& values, const Axis& axis, double from, double to) {
+  if (axis.zoomed) return {*values.begin(), *values.rbegin(), from, to};
   const auto positive = values.upper_bound(0);
   if (!axis.logarithmic || positive == values.end()) return {0, *values.rbegin(), from, to};
   return {*positive, *values.rbegin(), from, to, true};
@@ -49,10 +50,11 @@ std::vector<double> round_ticks(const Scale& scale) {
     }
     return ticks.size() < 2 ? std::vector{scale.low, scale.high} : ticks;
   }
-  const double decade = std::pow(10.0, std::floor(std::log10(scale.high / 2)));
-  const double steps = scale.high / decade;
+  const double decade = std::pow(10.0, std::floor(std::log10((scale.high - scale.low) / 2)));
+  const double steps = (scale.high - scale.low) / decade;
   const double step = decade * (steps > 10 ? 5 : steps > 5 ? 2 : 1);
-  for (int i = 0; i * step <= scale.high; ++i) ticks.push_back(i * step);
+  const double first = std::ceil(scale.low / step) * step;
+  for (int i = 0; first + i * step <= scale.high; ++i) ticks.push_back(first + i * step);
   return ticks;
 }
 
@@ -86,7 +88,13 @@ std::string line_chart(const Chart& chart) {
     }
   }
   if (xs.empty()) return {};
-  const Scale across = scale_for(xs, chart.x, 70, chart_width - 24);
+  if (chart.y.zoomed) {
+    // At least 20% is shown, so that a steady figure looks steady.
+    const double margin = std::max(0.0, 0.2 * *ys.rbegin() - (*ys.rbegin() - *ys.begin())) / 2;
+    ys.insert({0.99 * (*ys.begin() - margin), 1.01 * (*ys.rbegin() + margin)});
+  }
+  const Scale across =
+      scale_for(xs, chart.x, chart.y.zoomed ? 84 : 70, chart_width - (chart.x.zoomed ? 36 : 24));
   const Scale up = scale_for(ys, chart.y, 176, 12);
 
   std::string svg;
@@ -95,14 +103,18 @@ std::string line_chart(const Chart& chart) {
     svg += label_at(across.from - 6, up(y) + 4, "end", chart.y.label(y));
   }
   double free_from = 0;
-  for (const double x :
-       xs.size() > most_dots ? round_ticks(across) : std::vector<double>(xs.begin(), xs.end())) {
+  for (const double x : xs.size() > most_dots && !chart.x.zoomed
+                            ? round_ticks(across)
+                            : std::vector<double>(xs.begin(), xs.end())) {
     const std::string label = chart.x.label(x);
     const double half = 3.5 * static_cast<double>(label.size()) + 4;
     if (across(x) - half < free_from) continue;
     svg += label_at(across(x), 194, "middle", label);
     free_from = across(x) + half;
   }
+  for (const double x : chart.marks)
+    svg += fmt::format(R"(<path class="when" d="M{:.1f} {}V{}"/>)",
+                       across(std::clamp(x, across.low, across.high)), up.to, up.from);
   std::string legend;
   int drawn = 0;
   for (const Line& line : chart.lines) {

@@ -11,7 +11,8 @@ namespace nodegauge::report {
 
 struct Axis {
   std::function<std::string(double)> label;
-  bool logarithmic = false;  ///< Otherwise it starts at zero.
+  bool logarithmic = false;  ///< Otherwise it starts at zero,
+  bool zoomed = false;       ///< or spans little more than its values.
 };
 
 struct Line {
@@ -25,6 +26,7 @@ struct Chart {
   Axis x;
   Axis y;
   std::vector<Line> lines;
+  std::vector<double> marks;  ///< Places along x that get an upright line.
 };
 
 /// Empty if there is no point to draw.

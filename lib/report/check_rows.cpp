@@ -172,6 +172,7 @@ CheckRow row_of(const Alike& alike, const NodeChecks& checks) {
     row.expected = first.claim;
     row.source = "what --expect states";
   }
+  row.imported = first.figure && first.figure->run().imported();
   if (first.figure) row.notes = notes_on(alike, checks);
   return row;
 }

@@ -18,8 +18,9 @@ struct CheckRow {
   Outcome outcome = Outcome::unchecked;
   std::string remark;  ///< As `Check::remark`.
   Notes notes;
-  bool skipped = false;  ///< No part gave a figure for this title, and none failed.
-  bool minor = false;    ///< It adds detail to another row of its kind.
+  bool skipped = false;   ///< No part gave a figure for this title, and none failed.
+  bool imported = false;  ///< Its title is long, and it has no notes.
+  bool minor = false;     ///< It adds detail to another row of its kind.
 };
 
 /// In the order of `Kind`. With `all`, every case has a row, and not only the listed ones at the

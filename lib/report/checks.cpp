@@ -72,7 +72,7 @@ void choose_listed(std::vector<Check>& checks) {
                           info.bytes == analysis::headline_bytes;
     const bool last_wake = info.plain && info.id.number(id_key::idle_ms) == longest_gap;
     const bool stands_in = family.shown != Shown::in_findings && info.kind != Kind::foreign &&
-                           info.judged && !with_headline.contains(&family);
+                           !info.id.imported() && info.judged && !with_headline.contains(&family);
     check.listed = info.headline || info.is_load() || analysis::checks_itself(info) || far_copy ||
                    last_wake || stands_in;
   }
@@ -81,6 +81,7 @@ void choose_listed(std::vector<Check>& checks) {
 void add_states(const analysis::FleetNode& node, std::vector<Check>& checks) {
   for (const Gpu* gpu : node.gpus()) {
     const bool read = analysis::state_was_read(node, *gpu);
+    if (!read && node.described().imported() && node.described().health.before.empty()) continue;
     checks.push_back({.title = "standing state",
                       .part = analysis::gpu_component(*gpu),
                       .gpu = gpu->index.value,
@@ -192,7 +193,9 @@ const Check* NodeChecks::find(const CaseId& id) const {
 }
 
 bool is_lone_node(const analysis::Comparison& comparison) {
-  return comparison.fleet.nodes.size() == 1 && comparison.fleet.nodes.front().described().ours;
+  if (comparison.fleet.nodes.size() != 1) return false;
+  const results::Run& run = comparison.fleet.nodes.front().described();
+  return run.ours || run.imported();
 }
 
 NodeChecks checks_of(const analysis::Comparison& comparison) {

@@ -52,7 +52,7 @@ struct NodeChecks {
   const Check* find(const CaseId& id) const;
 };
 
-/// Whether a comparison is of one node that nodegauge measured.
+/// Whether a comparison is of one node that nodegauge measured or imported.
 bool is_lone_node(const analysis::Comparison& comparison);
 
 /// Of such a comparison, which must outlive them.

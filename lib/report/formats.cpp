@@ -2,6 +2,7 @@
 
 #include "base/json.hpp"
 #include "report/checks.hpp"
+#include "report/exclusion.hpp"
 
 namespace nodegauge::report {
 namespace {
@@ -23,21 +24,34 @@ Value::List to_list(const std::vector<Finding>& findings) {
                             {"evidence", finding.evidence},
                             {"action", finding.action},
                             {"history", unless_empty(finding.history)},
-                            {"reference", unless_empty(finding.reference)}});
+                            {"reference", unless_empty(finding.reference)},
+                            {"status", unless_empty(finding.status)},
+                            {"measured", unless_empty(finding.measured)}});
   }
   return list;
 }
 
 }  // namespace
 
+Value::List to_list(const std::vector<UnreadFile>& files) {
+  Value::List list;
+  for (const UnreadFile& file : files)
+    list.emplace_back(Facts{{"file", file.file}, {"reason", file.reason}});
+  return list;
+}
+
+Value::List to_list(const std::vector<Unchecked>& entries) {
+  Value::List list;
+  for (const Unchecked& entry : entries)
+    list.emplace_back(
+        Facts{{"what", entry.what}, {"reason", entry.reason}, {"nodes", entry.nodes}});
+  return list;
+}
+
 Value to_value(const Verdict& verdict) {
   Value::List groups;
   for (const Group& group : verdict.groups) {
     groups.emplace_back(Facts{{"type", group.type}, {"nodes", group.nodes}});
-  }
-  Value::List unread;
-  for (const UnreadFile& file : verdict.unread) {
-    unread.emplace_back(Facts{{"file", file.file}, {"reason", file.reason}});
   }
   Facts document{{"format", verdict_format}, {"groups", groups}};
   document.set("findings", to_list(verdict.findings));
@@ -45,13 +59,17 @@ Value to_value(const Verdict& verdict) {
                                  {"skipped", verdict.coverage.skipped},
                                  {"no_reference", verdict.coverage.no_reference}});
   document.set("accepted", to_list(verdict.accepted));
-  document.set("unread", std::move(unread));
-  Value::List unchecked;
-  for (const Unchecked& entry : verdict.unchecked) {
-    unchecked.emplace_back(
-        Facts{{"what", entry.what}, {"reason", entry.reason}, {"nodes", entry.nodes}});
+  document.set("unread", to_list(verdict.unread));
+  document.set("unchecked", to_list(verdict.unchecked));
+  document.set("fixed", to_list(verdict.fixed));
+  Value::List dates;
+  for (const NodeDate& date : verdict.dates) {
+    dates.emplace_back(Facts{{"node", date.node},
+                             {"measured", unless_empty(date.measured)},
+                             {"by_file", date.by_file ? Value(true) : Value()}});
   }
-  document.set("unchecked", std::move(unchecked));
+  document.set("dates", std::move(dates));
+  document.set("exclude", excluded_hosts(verdict));
   return document;
 }
 

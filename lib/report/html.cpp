@@ -176,8 +176,9 @@ std::string comparison_html(const Comparison& comparison) {
   const std::string title = headline(comparison.verdict);
   std::string body = fmt::format(
       R"(<h1>{}</h1><p class="muted">{} Compared by nodegauge {}.</p><nav><a href="#findings">Findings</a> <a href="#heat">Nodes by figure</a> <a href="#types">Node types</a> <a href="#spread">Distributions</a> {}</nav>)",
-      html_text(title), html_text(coverage_line(comparison.verdict)), version(),
-      curves.empty() ? "" : R"(<a href="#curves">Curves and matrices</a>)");
+      html_text(title),
+      html_text(coverage_line(comparison.verdict) + " " + dates_line(comparison.verdict)),
+      version(), curves.empty() ? "" : R"(<a href="#curves">Curves and matrices</a>)");
   body += findings_section(comparison.verdict) + unchecked_section(comparison.verdict);
   body += heat_section(comparison, suspects, columns);
   body += types_section(comparison, types, columns);

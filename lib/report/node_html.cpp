@@ -77,6 +77,7 @@ std::string machine_table(const analysis::FleetNode& whole) {
   table.add("Node", {node.name, node.type, node.is_virtual == true ? "virtual" : ""});
   table.add("Measured",
             {run.started, run.profile.empty() ? "" : run.profile + " profile",
+             run.imported() ? fmt::format("by {}, in {}", run.origin.tool, run.origin.file) : "",
              whole.runs.size() > 1 ? fmt::format("the newest figures of {} runs", whole.runs.size())
                                    : ""});
   table.add("Software", {node.kernel.empty() ? "" : "Linux " + node.kernel,
@@ -139,8 +140,9 @@ std::string node_html(const analysis::Comparison& comparison) {
   std::string body =
       fmt::format(R"(<h1>{}</h1><p>{}</p><p class="muted">{} Judged by nodegauge {}.</p>)",
                   html_text(title), html_text(hardware_text(node.described().node)),
-                  html_text(coverage_line(verdict)), version());
-  if (!verdict.findings.empty() || !verdict.unread.empty()) body += findings_section(verdict);
+                  html_text(coverage_line(verdict) + " " + dates_line(verdict)), version());
+  if (!verdict.findings.empty() || !verdict.unread.empty() || !verdict.fixed.empty())
+    body += findings_section(verdict);
   body += unchecked_section(verdict);
   body += fmt::format(R"(<h2 id="machine">The machine</h2><div class="machine">{}{}</div>)",
                       machine_table(node), node_drawing(node, checks));

@@ -102,7 +102,7 @@ class CheckTable {
   using Widths = std::array<std::size_t, 3>;
 
   Cells cells(const CheckRow& row) const {
-    return {fitted(row.title, 26, style_), fitted(row.parts, 16, style_),
+    return {fitted(row.title, row.imported ? 42 : 26, style_), fitted(row.parts, 16, style_),
             fitted(row.gave.empty() ? "-" : row.gave, 22, style_)};
   }
 
@@ -186,7 +186,8 @@ std::string node_screen(const analysis::Comparison& comparison, const TextStyle&
     std::string text = head;
     for (const std::string& block :
          {findings_text(verdict.findings, for_findings, style), table.text(),
-          unchecked_text(verdict, for_unchecked, style) + coverage_text(verdict, style)}) {
+          fixed_text(verdict, style) + unchecked_text(verdict, for_unchecked, style) +
+              coverage_text(verdict, style)}) {
       if (!block.empty()) text += "\n" + block;
     }
     if (style.all || lines_in(text) < screen_lines) return text;

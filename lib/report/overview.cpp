@@ -140,10 +140,32 @@ std::string coverage_line(const Verdict& verdict) {
   return line;
 }
 
+std::string dates_line(const Verdict& verdict) {
+  std::set<std::string_view> dates;
+  std::size_t by_file = 0;
+  for (const NodeDate& date : verdict.dates) {
+    if (!date.measured.empty()) dates.insert(date.measured);
+    by_file += date.by_file ? 1 : 0;
+  }
+  if (dates.empty()) return "Undated.";
+  const auto day = [](std::string_view date) { return date.substr(0, date.find('T')); };
+  const std::string_view last = *dates.rbegin();
+  const std::string when =
+      dates.size() == 1 ? fmt::format("{} {} UTC", day(last), last.substr(day(last).size() + 1, 5))
+      : day(*dates.begin()) == day(last) ? std::string(day(last))
+                                         : fmt::format("{} to {}", day(*dates.begin()), day(last));
+  return fmt::format("{} {}.",
+                     by_file == 0                      ? "Measured"
+                     : by_file == verdict.dates.size() ? "Files dated"
+                                                       : "Runs and files dated",
+                     when);
+}
+
 std::string unchecked_nodes(const Verdict& verdict, const Unchecked& entry) {
-  std::size_t all = 0;
-  for (const Group& group : verdict.groups) all += group.nodes.size();
-  return entry.nodes.size() >= all ? "" : analysis::fold_hosts(entry.nodes);
+  // Nodes without a result are in no group.
+  return std::ranges::equal(entry.nodes, verdict.dates, {}, {}, &NodeDate::node)
+             ? ""
+             : analysis::fold_hosts(entry.nodes);
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

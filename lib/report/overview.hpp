@@ -45,6 +45,9 @@ std::string headline(const Verdict& verdict);
 /// "Cases: 412 judged, 12 skipped, 30 with no reference."
 std::string coverage_line(const Verdict& verdict);
 
+/// "Measured 2026-01-15 to 2026-01-22.", of each node's newest run.
+std::string dates_line(const Verdict& verdict);
+
 /// The nodes of an entry as a host list, or nothing if they are all that the verdict has.
 std::string unchecked_nodes(const Verdict& verdict, const Unchecked& entry);
 

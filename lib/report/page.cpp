@@ -26,7 +26,7 @@ nav a { margin-right: 14px; white-space: nowrap; } summary { cursor: pointer; }
 code, pre { font: 13px ui-monospace, monospace; } pre { white-space: pre-wrap; }
 .fail { --tone: var(--fail); } .warn { --tone: var(--warn); }
 .info { --tone: var(--info); } .good { --tone: var(--good); }
-.muted { color: var(--muted); }
+.muted { color: var(--muted); } .plain { --tone: var(--muted); }
 .badge { color: var(--page); background: var(--tone); border-radius: 4px; padding: 1px 7px;
   font-size: 12px; font-weight: 700; text-transform: uppercase; }
 .card { background: var(--box); border-left: 4px solid var(--tone, var(--rule)); border-radius: 4px;
@@ -46,7 +46,7 @@ tbody th { font-weight: 400; } .number { text-align: right; white-space: nowrap;
 figure { margin: 0; padding: 8px 10px; background: var(--box); border-radius: 4px; min-width: 0; break-inside: avoid; }
 figcaption { font-size: 13px; font-weight: 600; }
 svg { width: 100%; height: auto; display: block; } svg text { fill: var(--muted); font-size: 11px; }
-.axis { stroke: var(--rule); } .bar { fill: var(--s0); } .mark { fill: var(--tone); stroke: var(--box); }
+.axis { stroke: var(--rule); } .when { stroke: var(--muted); stroke-dasharray: 2 3; } .bar { fill: var(--s0); } .mark { fill: var(--tone); stroke: var(--box); }
 .line { fill: none; stroke: currentColor; stroke-width: 2; } .dashed { stroke-dasharray: 5 4; stroke-width: 1.5; }
 .dot { fill: currentColor; } .legend { font-size: 12px; } .legend span { margin-right: 10px; }
 .s0 { color: var(--s0); } .s1 { color: var(--s1); } .s2 { color: var(--s2); }
@@ -74,6 +74,15 @@ std::string html_text(std::string_view text) {
     }
   }
   return escaped;
+}
+
+std::string html_with_code(std::string_view text) {
+  const std::vector<std::string_view> pieces = split(text, '`');
+  if (pieces.size() % 2 == 0) return html_text(text);
+  std::string html;
+  for (std::size_t i = 0; i < pieces.size(); ++i)
+    html += i % 2 == 0 ? html_text(pieces[i]) : "<code>" + html_text(pieces[i]) + "</code>";
+  return html;
 }
 
 std::string html_page(std::string_view title, std::string_view body, std::string_view style) {

@@ -52,6 +52,9 @@ std::string comparison_prometheus(const analysis::Comparison& comparison) {
   Gauge status("node_status", "The worst finding of a node: 0 none or info, 1 warn, 2 fail.");
   Gauge found("finding", "1 for each finding.");
   Gauge ratios("finding_ratio", "Measured over expected speed, for a finding that has one.");
+  Gauge changes("finding_status",
+                "1 for each finding that is known to be new, persisting or fixed.");
+  Gauge dates("run_timestamp_seconds", "When a node's newest run started.");
   Gauge cases("cases", "Cases that were judged, were skipped, or had no reference.");
   Gauge unread("unread_files", "Files that could not be read in full.");
   std::map<Unit, Gauge> figures{
@@ -64,6 +67,8 @@ std::string comparison_prometheus(const analysis::Comparison& comparison) {
     const analysis::FleetNode& node = comparison.fleet.nodes[i];
     types[node.name] = comparison.fleet.types[node.type].name;
     status.set({{"node", node.name}, {"type", types[node.name]}}, 0);
+    if (const std::int64_t started = node.runs.back()->started_seconds; started != 0)
+      dates.set({{"node", node.name}}, static_cast<double>(started));
     for (const analysis::Headline& figure : comparison.headlines[i]) {
       figures.at(figure.series->unit)
           .set({{"node", node.name}, {"case", figure.series->info->id.text()}}, figure.value);
@@ -79,12 +84,21 @@ std::string comparison_prometheus(const analysis::Comparison& comparison) {
     found.set(labels, 1);
     if (finding.ratio) ratios.set(labels, *finding.ratio);
   }
+  for (const std::vector<Finding>* list : {&verdict.findings, &verdict.fixed}) {
+    for (const Finding& f : *list) {
+      if (f.status.empty()) continue;
+      changes.set(
+          {{"node", f.node}, {"component", f.component}, {"cause", f.cause}, {"status", f.status}},
+          1);
+    }
+  }
   cases.set({{"state", "judged"}}, static_cast<double>(verdict.coverage.judged));
   cases.set({{"state", "skipped"}}, static_cast<double>(verdict.coverage.skipped));
   cases.set({{"state", "no_reference"}}, static_cast<double>(verdict.coverage.no_reference));
   unread.set({}, static_cast<double>(verdict.unread.size()));
 
-  std::string text = status.text() + found.text() + ratios.text() + cases.text() + unread.text();
+  std::string text = status.text() + found.text() + ratios.text() + changes.text() + dates.text() +
+                     cases.text() + unread.text();
   for (const auto& [unit, gauge] : figures) text += gauge.text();
   return text;
 }

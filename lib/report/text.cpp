@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "analysis/host_list.hpp"
+#include "base/clock.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "report/checks.hpp"
@@ -21,7 +23,7 @@ constexpr std::size_t most_figures = 10;
 constexpr std::size_t most_columns = 5;
 constexpr std::size_t most_unread = 3;
 
-/// Findings of one severity and cause, worst first.
+/// Findings of one severity, cause and status, worst first.
 using Batch = std::vector<const Finding*>;
 
 std::string title_line(const Batch& batch, const TextStyle& style) {
@@ -36,10 +38,14 @@ std::string title_line(const Batch& batch, const TextStyle& style) {
   }
   std::string label(analysis::to_string(worst.severity));
   for (char& c : label) c = static_cast<char>(c - 'a' + 'A');
+  const std::string status = worst.status.empty() ? "" : "  [" + worst.status + "]";
   return fmt::format(
-      "{}  {}  {}\n", painted(label, colour_of(worst.severity), style),
+      "{}  {}  {}{}\n", painted(label, colour_of(worst.severity), style),
       painted(printable(worst.cause), "1", style),
-      fitted(where, screen_width - 8 - std::min<std::size_t>(worst.cause.size(), 40), style));
+      fitted(where,
+             screen_width - 8 - status.size() - std::min<std::size_t>(worst.cause.size(), 40),
+             style),
+      status);
 }
 
 std::string in_full(const Batch& batch, const TextStyle& style) {
@@ -84,15 +90,20 @@ std::vector<Side> sides_of(const analysis::Comparison& comparison,
   if (fleet.nodes.size() == 1 && fleet.nodes.front().runs.size() > 1) {
     caption = "Median in each run, newest last";
     const auto& runs = fleet.nodes.front().runs;
+    const bool same_day =
+        runs.back()->started_seconds - runs.rbegin()[1]->started_seconds < seconds_per_day;
     for (std::size_t i = runs.size() - std::min(runs.size(), most_columns); i < runs.size(); ++i) {
       std::map<std::pair<std::string, Unit>, std::vector<double>> pools;
       for (const results::CaseResult& figure : runs[i]->figures()) {
         if (figure.ok()) pools[{fleet.info(figure).pool, figure.unit()}].push_back(figure.value());
       }
-      add(fmt::format("run {}", i + 1), [&](const Column& column) {
-        const std::vector<double>& values = pools[{column.info->pool, column.unit}];
-        return Cell(values.empty() ? 0 : median(values), std::nullopt);
-      });
+      add(runs[i]->started_seconds == 0
+              ? fmt::format("run {}", i + 1)
+              : format_utc(runs[i]->started_seconds, same_day ? "%m-%d %H:%M" : "%F"),
+          [&](const Column& column) {
+            const std::vector<double>& values = pools[{column.info->pool, column.unit}];
+            return Cell(values.empty() ? 0 : median(values), std::nullopt);
+          });
     }
   } else if (fleet.nodes.size() <= most_columns) {
     caption = "Slowest device of each node";
@@ -159,10 +170,10 @@ std::string findings_text(const std::vector<Finding>& findings, std::ptrdiff_t r
   if (style.all || lines_in(text) <= room) return text;
 
   std::vector<Batch> batches;
-  std::map<std::pair<Severity, std::string_view>, std::size_t> places;
+  std::map<std::tuple<Severity, std::string_view, std::string_view>, std::size_t> places;
   for (const Finding& finding : findings) {
     const auto [place, added] =
-        places.try_emplace({finding.severity, finding.cause}, batches.size());
+        places.try_emplace({finding.severity, finding.cause, finding.status}, batches.size());
     if (added) batches.emplace_back();
     batches[place->second].push_back(&finding);
   }
@@ -176,6 +187,25 @@ std::string findings_text(const std::vector<Finding>& findings, std::ptrdiff_t r
   }
   return text +
          fmt::format("{} shows each of the {} findings.\n", style.flag_for_all, findings.size());
+}
+
+std::string fixed_text(const Verdict& verdict, const TextStyle& style) {
+  constexpr std::string_view heading = "Fixed: ";
+  std::string text;
+  std::map<std::string_view, std::vector<std::string>> by_cause;
+  for (const Finding& finding : verdict.fixed) {
+    const std::string where = finding.component == "node" ? "" : " " + finding.component;
+    by_cause[finding.cause].push_back(finding.node);
+    text += wrapped(heading, fmt::format("{} on {}{}. {}", finding.cause, finding.node, where,
+                                         finding.history));
+  }
+  constexpr std::ptrdiff_t most_lines = 3;
+  if (style.all || lines_in(text) <= most_lines) return text;
+  std::vector<std::string> causes;
+  causes.reserve(by_cause.size());
+  for (const auto& [cause, nodes] : by_cause)
+    causes.push_back(fmt::format("{} on {}", cause, analysis::fold_hosts(nodes)));
+  return wrapped(heading, fitted(join(causes, "; "), 2 * screen_width));
 }
 
 std::string unchecked_text(const Verdict& verdict, std::ptrdiff_t room, const TextStyle& style) {
@@ -215,20 +245,22 @@ std::string coverage_text(const Verdict& verdict, const TextStyle& style) {
   if (listed < verdict.unread.size()) {
     text += fmt::format("--all names {} more such files.\n", verdict.unread.size() - listed);
   }
-  return text + coverage_line(verdict) + "\n";
+  return text + wrapped("", coverage_line(verdict) + " " + dates_line(verdict));
 }
 
 std::string verdict_text(const Verdict& verdict, const TextStyle& style) {
   std::string text = painted(fitted(headline(verdict), screen_width, style), "1", style) + "\n";
   if (!verdict.findings.empty())
     text += "\n" + findings_text(verdict.findings, lines_for_findings, style) + "\n";
-  return text + unchecked_text(verdict, lines_for_unchecked, style) + coverage_text(verdict, style);
+  return text + fixed_text(verdict, style) + unchecked_text(verdict, lines_for_unchecked, style) +
+         coverage_text(verdict, style);
 }
 
 std::string comparison_text(const analysis::Comparison& comparison, const TextStyle& style) {
   const analysis::Fleet& fleet = comparison.fleet;
   const bool lone = is_lone_node(comparison);
-  if (lone && fleet.nodes.front().runs.size() == 1) return node_screen(comparison, style);
+  if (lone && (fleet.nodes.front().runs.size() == 1 || !fleet.nodes.front().described().ours))
+    return node_screen(comparison, style);
   std::vector<const analysis::NodeType*> types;
   types.reserve(fleet.types.size());
   for (const analysis::NodeType& type : fleet.types) types.push_back(&type);

@@ -22,7 +22,10 @@ std::string findings_text(const std::vector<Finding>& findings, std::ptrdiff_t r
                           const TextStyle& style);
 std::string unchecked_text(const Verdict& verdict, std::ptrdiff_t room, const TextStyle& style);
 
-/// The files that were not read in full, and the counts of cases.
+/// The findings of the runs before that are gone.
+std::string fixed_text(const Verdict& verdict, const TextStyle& style);
+
+/// The files that were not read in full, the counts of cases, and the date.
 std::string coverage_text(const Verdict& verdict, const TextStyle& style);
 
 /// For `painted`.

@@ -10,13 +10,13 @@ namespace nodegauge::results {
 
 std::string too_deep() { return fmt::format("nested more than {} levels deep", deepest_nesting); }
 
-bool close_cut_off(std::string& text) {
+bool close_cut_off(std::string& text, bool whole_rows) {
   std::string closers;  // Outermost first.
   std::string closers_at_cut;
   std::size_t cut = 0;
   bool quoted = false;
   const auto may_cut_at = [&](std::size_t position) {
-    if (closers.size() > 2 && closers[1] == ']') return;
+    if (whole_rows && closers.size() > 2 && closers[1] == ']') return;
     cut = position;
     closers_at_cut = closers;
   };

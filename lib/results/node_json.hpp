@@ -61,6 +61,7 @@ void fields(Is<Gpu> auto& gpu, auto&& field) {
   field("mps", gpu.mps);
   field("mps_share", gpu.mps_share);
   field("confidential", gpu.confidential);
+  field("vbios", gpu.vbios);
 }
 
 void fields(Is<Link> auto& link, auto&& field) {
@@ -102,6 +103,7 @@ void fields(Is<Node> auto& node, auto&& field) {
   field("type", node.type);
   field("kernel", node.kernel);
   field("driver", node.driver);
+  field("bios", node.bios);
   field("virtual", node.is_virtual);
   field("iommu", node.iommu);
   field("cpu", node.cpu);

@@ -63,6 +63,7 @@ Value to_value(const Result& result) {
 
   Facts ours{{"format", result_format}, {"version", result.version}, {"profile", result.profile},
              {"run_id", result.run_id}, {"started", result.started}, {"complete", result.complete}};
+  if (!result.origin.tool.empty()) ours.set("origin", RecordWriter::write(result.origin));
   ours.set("node", to_value(result.node));
   ours.set("health", RecordWriter::write(result.health));
   ours.set("cases", Facts(std::move(cases)));
@@ -100,7 +101,8 @@ Result result_from(const Value& document) {
                 .complete = ours["complete"].flag().value_or(false),
                 .node = node_from(ours["node"]),
                 .health = record_from<Health>(ours["health"]),
-                .context = document["context"].facts()};
+                .context = document["context"].facts(),
+                .origin = record_from<Origin>(ours["origin"])};
   for (const auto& [id, entry] : ours["cases"].facts().entries()) {
     result.cases.push_back(case_from(id, entry));
   }

@@ -9,6 +9,7 @@
 #include <nodegauge/facts.hpp>
 #include <nodegauge/node.hpp>
 
+#include "results/origin.hpp"
 #include "schema/health.hpp"
 
 namespace nodegauge::results {
@@ -40,6 +41,7 @@ struct Result {
 
   Facts context;            ///< Google Benchmark's `context`.
   std::vector<Facts> rows;  ///< Google Benchmark's `benchmarks`.
+  Origin origin;
 
   const CaseRecord* find(std::string_view id) const;
   /// Adds an entry, or replaces the one with its id.

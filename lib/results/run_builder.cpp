@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ctime>
 #include <tuple>
 
+#include "base/clock.hpp"
 #include "base/number_list.hpp"
 #include "base/text.hpp"
 #include "schema/case_id.hpp"
@@ -203,14 +203,7 @@ void RunBuilder::set_node(Node node) {
 
 void RunBuilder::set_started(std::string_view date) {
   run_.started = date;
-  std::tm time{};
-  const char* rest = strptime(run_.started.c_str(), "%Y-%m-%dT%H:%M:%S", &time);
-  if (rest == nullptr) rest = strptime(run_.started.c_str(), "%Y-%m-%d %H:%M:%S", &time);
-  if (rest == nullptr) return;
-  while (*rest == '.' || (*rest >= '0' && *rest <= '9')) ++rest;
-  std::tm zone{};
-  strptime(rest, "%z", &zone);
-  run_.started_seconds = timegm(&time) - zone.tm_gmtoff;
+  run_.started_seconds = parse_date(run_.started).value_or(0);
 }
 
 void RunBuilder::take_medians() {

@@ -11,6 +11,25 @@
 
 namespace nodegauge::results {
 
+namespace {
+
+/// What a Google Benchmark context says that a machine is. Its clock is that of the moment.
+std::string machine_in(const Value& context) {
+  const auto cpus = context["num_cpus"].integer();
+  if (!(cpus > 0)) return {};
+  std::string text = fmt::format("{} CPU{}", *cpus, cpus == 1 ? "" : "s");
+  for (const Value& cache : context["caches"].list()) {
+    // Before release 1.5.1, Google Benchmark took the kernel's K for 1000.
+    const std::int64_t bytes = cache["size"].integer().value_or(0);
+    const std::int64_t kibs = bytes % 1000 == 0 ? bytes / 1000 : bytes / 1024;
+    text += fmt::format("{} {}{}", &cache == context["caches"].list().data() ? ", caches" : "",
+                        kibs % 1024 == 0 ? kibs / 1024 : kibs, kibs % 1024 == 0 ? "M" : "K");
+  }
+  return text;
+}
+
+}  // namespace
+
 class RunReader::Parser {
  public:
   explicit Parser(Names& names) : builder_(names) {}
@@ -45,6 +64,11 @@ class RunReader::Parser {
     if (!run.ours && !has_rows && !context["date"].known()) return std::nullopt;
     if (run.node.name.empty()) run.node.name = context["host_name"].text().value_or("");
     if (run.started.empty()) builder_.set_started(context["date"].text().value_or(""));
+    if (!run.ours) {
+      run.machine = machine_in(context);
+      run.program = std::filesystem::path(context["executable"].text().value_or("")).filename();
+    }
+    run.ours &= !run.imported();
     return builder_.finish();
   }
 
@@ -122,6 +146,9 @@ class RunReader::Parser {
         run.complete = number_of(value, depth) != 0;
       } else if (is(key, "node")) {
         builder_.set_node(node_from(read_value(value, depth)));
+      } else if (is(key, "origin")) {
+        run.origin = record_from<Origin>(read_value(value, depth));
+        run.origin.details = {};
       } else if (is(key, "health")) {
         run.health = record_from<Health>(read_value(value, depth));
       } else if (is(key, "cases")) {

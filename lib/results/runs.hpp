@@ -151,13 +151,19 @@ class CaseResult {
 /// One result file.
 struct Run {
   std::string file;
-  bool ours = false;  ///< False for another program's Google Benchmark file.
+  bool ours = false;  ///< Whether nodegauge measured it.
   bool complete = true;
   bool cut_off = false;  ///< The file ends early, and this is what stood before the cut.
   std::string profile;
   std::string run_id;
   std::string started;
   std::int64_t started_seconds = 0;  ///< Since 1970, or 0 where unknown.
+
+  Origin origin;  ///< Without its details.
+  // From the context of another program's Google Benchmark file.
+  std::string machine;         ///< "64 CPUs, caches 32K 32K 512K 32M".
+  std::string program;         ///< Without its folder.
+  bool named_by_file = false;  ///< It has no host name.
 
   /// Without its sets of CPUs, which would outweigh all the rest: see `whole_node`.
   Node node;
@@ -173,6 +179,7 @@ struct Run {
   std::vector<PackedCase> cases;
   std::vector<double> numbers;
 
+  bool imported() const { return !origin.tool.empty(); }
   std::vector<CaseResult> figures() const;
 };
 
@@ -190,11 +197,12 @@ struct Runs {
   std::vector<UnreadFile> unread;
 };
 
-/// Reads files, and the *.json directly in folders. A file that is not a result is listed under
-/// `unread`. Throws `UsageError` for a path that does not exist.
-Runs load_runs(const std::vector<std::filesystem::path>& paths);
+inline constexpr const char* cut_off_reason = "cut off; what stands before the cut was read";
 
-/// The same for results that are in memory.
+/// A node without a name gets its file's, with the folder where that alone is ambiguous.
+void name_after_files(std::vector<Run>& runs);
+
+/// Results that are in memory, as they are judged.
 Runs runs_from(const std::vector<Result>& results);
 Runs runs_from(const Result& result);
 Runs runs_from(const std::vector<RunResult>& results);

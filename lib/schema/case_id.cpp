@@ -34,7 +34,8 @@ bool names_part(const IdKey& key) {
 /// Other programs name their cases "memcpy/4096" too, so one of ours must say what it ran on,
 /// unless its family is about the whole node.
 const Family& family_for(const CaseId& id) {
-  const bool has_part = id[id_key::gpus] || id[id_key::workers] ||
+  const bool has_part = id[id_key::gpus] || id[id_key::workers] || id[id_key::jobs] ||
+                        id[id_key::job] || id[id_key::unknown] ||
                         std::ranges::any_of(component_kinds, [&](const ComponentKind& kind) {
                           return id[kind.key].has_value();
                         });
@@ -60,6 +61,14 @@ CaseId::CaseId(ListedFamily family, std::initializer_list<Text> values)
   }
 }
 
+CaseId::CaseId(const SuiteSchema& suite, std::string_view short_name)
+    : text_(fmt::format("{}/{}", suite.unknown.name, short_name)), family_(&suite.unknown) {}
+
+CaseId& CaseId::add(const IdKey& key, const Text& value) {
+  text_ += fmt::format("/{}:{}", key.name, value.text);
+  return *this;
+}
+
 CaseId CaseId::of_run(std::string_view run_name) {
   std::string id(run_name.substr(0, run_name.find('/')));
   for (std::string_view rest = run_name.substr(id.size()); !rest.empty();) {
@@ -71,6 +80,13 @@ CaseId CaseId::of_run(std::string_view run_name) {
 
 std::string_view CaseId::suite() const {
   return std::string_view(text_).substr(0, text_.find('/'));
+}
+
+bool CaseId::imported() const {
+  return family_->kind != Kind::foreign &&
+         std::ranges::any_of(suite_schemas, [&](const SuiteSchema& each) {
+           return each.imported && each.unknown.name == suite();
+         });
 }
 
 std::string_view CaseId::family_name() const {

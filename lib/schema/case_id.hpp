@@ -39,6 +39,9 @@ class CaseId {
   explicit CaseId(std::string text);
   /// `values` are those of the family's first keys.
   CaseId(ListedFamily family, std::initializer_list<Text> values);
+  /// The start of an id whose family another tool names. `add` gives it its keys.
+  CaseId(const SuiteSchema& suite, std::string_view short_name);
+  CaseId& add(const IdKey& key, const Text& value);
 
   /// A Google Benchmark run name, less the parts that the library appends for its own settings.
   static CaseId of_run(std::string_view run_name);
@@ -46,6 +49,8 @@ class CaseId {
   const std::string& text() const { return text_; }
   /// As declared, or else what stands for the unknown families of its suite, or `family::foreign`.
   const Family& family() const { return *family_; }
+  /// Whether it is of a tool whose output is imported.
+  bool imported() const;
   /// "memcpy".
   std::string_view suite() const;
   /// The parts before the first key: "memcpy/h2d".

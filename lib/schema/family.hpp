@@ -20,6 +20,7 @@ enum class Kind {
   gpu_memory,
   peer_copy,
   scaling,
+  collective,  ///< Of nccl-tests.
   host_memory,
   host_cores,
   bulk_read,
@@ -86,6 +87,8 @@ struct Family {
   Tolerance tolerance = noise::steady(0.10);
   Conditions conditions = Conditions::parts;
   Shown shown = Shown::as_headline;
+  /// For a sweep whose sizes the user chose. Smaller ones mostly show latency, and are noisy.
+  double steady_from_bytes = 0;
 
   constexpr bool operator==(const Family& other) const { return name == other.name; }
 };
@@ -97,6 +100,7 @@ struct SuiteSchema {
   std::span<const Family> families;
   /// The evidence that is kept when results are loaded for judging.
   std::span<const KeyInfo> judged;
+  bool imported = false;  ///< Another tool measures it.
 };
 
 template <class... Keys>

@@ -76,6 +76,7 @@ struct PartState {
   PackedReading remap_failed;
   PackedReading retired_pages;
   PackedReading retirement_pending;
+  PackedReading sram_threshold_exceeded;
   PackedReading recovery_action;
 
   PackedReading fabric_state;
@@ -122,6 +123,7 @@ struct PartState {
     field("remap_failed", self.remap_failed);
     field("retired_pages", self.retired_pages);
     field("retirement_pending", self.retirement_pending);
+    field("sram_threshold_exceeded", self.sram_threshold_exceeded);
     field("recovery_action", self.recovery_action);
     field("fabric_state", self.fabric_state);
     field("fabric_status", self.fabric_status);

@@ -28,6 +28,7 @@ using enum IdKey::Role;
 inline constexpr IdKey gpu{"gpu", component};
 inline constexpr IdKey numa{"numa", component};  ///< In a copy, where its host memory lies.
 inline constexpr IdKey path{"path", component, true};
+inline constexpr IdKey port{"port", component, true};
 inline constexpr IdKey to{"to", partner};
 inline constexpr IdKey with{"with", partner};
 inline constexpr IdKey peer{"peer", partner};  ///< Another node, by name.
@@ -41,8 +42,8 @@ inline constexpr IdKey idle_ms{"idle_ms", parameter};
 
 /// The keys that mean the same in any family. One that is neither here nor among its family's is a
 /// variant.
-inline constexpr std::array common{gpu,     numa,    path,  to,     with,  peer,   gpus,
-                                   readers, workers, cores, memory, bytes, idle_ms};
+inline constexpr std::array common{gpu,  numa,    path,    port,  to,     with,  peer,
+                                   gpus, readers, workers, cores, memory, bytes, idle_ms};
 
 }  // namespace id_key
 }  // namespace nodegauge

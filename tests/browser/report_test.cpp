@@ -7,7 +7,9 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "report/formats.hpp"
+#include "report/history.hpp"
 #include "support/programs.hpp"
+#include "support/simulated_year.hpp"
 #include "support/waiting.hpp"
 #include "verdict/judged.hpp"
 
@@ -95,7 +97,11 @@ class Browser : public testing::Test {
   /// What the probe saw, after the checks that hold for any report.
   Value view(const analysis::Comparison& comparison, bool dark, int width,
              const std::string& name) const {
-    const std::string report = folder.write("report.html", report::render(comparison, "html"));
+    return view(report::render(comparison, "html"), dark, width, name);
+  }
+
+  Value view(const std::string& html, bool dark, int width, const std::string& name) const {
+    const std::string report = folder.write("report.html", html);
     if (const auto pictures = environment("NODEGAUGE_SCREENSHOTS")) {
       chromium(dark, {fmt::format("--screenshot={}/{}.png", *pictures, name),
                       fmt::format("--window-size={},4200", width), "file://" + report});
@@ -129,6 +135,30 @@ TEST_F(Browser, ShowsEveryPartInLightAndDark) {
                               "Peer copies", "Scaling", "Wake latency"}) {
       EXPECT_NE(seen["captions"].text()->find(chart), std::string::npos) << chart;
     }
+  }
+}
+
+TEST_F(Browser, ShowsAHistoryWithItsTrends) {
+  std::vector<results::Result> results;
+  for (const SimulatedNode& run : weekly(6, 26, [](int week, Nodes& nodes) {
+         if (week >= 14) std::swap(nodes[0].node.gpus[1].uuid, nodes[2].node.gpus[0].uuid);
+         if (week >= 8)
+           nodes[week < 14 ? 0 : 2].slow(
+               week < 14 ? "compute/memory gpu:1" : "compute/memory gpu:0", 0.8);
+         nodes[3].slow("host/memory numa:1", 1 - 0.012 * std::max(0, week - 10)).node.name =
+             "<img src=x onerror=alert(1)>";
+         for (SimulatedNode& node : nodes) {
+           if (week >= 20) node.slow("sustained", 0.85).node.driver = "580.1";
+         }
+       })) {
+    results.push_back(run.result());
+  }
+  const std::string page = report::history_html(history::trace(results::runs_from(results)));
+  for (const int width : {1200, 390}) {
+    const Value seen = view(page, width < 1000, width, fmt::format("history-{}", width));
+    EXPECT_EQ(seen["title"].text(), "3 losses remain on 6 of 6 nodes.");
+    EXPECT_EQ(seen["cards"].number(), 4);
+    EXPECT_EQ(seen["named"].flag(), true);
   }
 }
 

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -123,7 +124,7 @@ TEST_F(Compare, BaselineTypesAcceptAndOut) {
   ASSERT_EQ(run({"in", "--types", "types", "--save-baseline", "base.json"}).status, 0);
   for (SimulatedNode& node : fleet) node.slow("host/memory", 0.7);
   save();
-  EXPECT_TRUE(has(run({"in", "--baseline", "base.json"}).err, "judged nothing"));
+  expect_refusal({"in", "--baseline", "base.json"}, "base.json matches no node");
   const Output slower =
       run({"in", "--types", "types", "--baseline", "base.json", "--out", "page.html"});
   EXPECT_EQ(slower.status, 1);
@@ -134,6 +135,48 @@ TEST_F(Compare, BaselineTypesAcceptAndOut) {
       run({"in", "--types", "types", "--baseline", "base.json", "--accept", "known"});
   EXPECT_EQ(accepted.status, 0);
   EXPECT_TRUE(has(accepted.out, "Accepted: 3 findings.")) << accepted.out;
+}
+
+TEST_F(Compare, NamesTheNodesToExcludeAndWritesEveryFigure) {
+  save();
+  EXPECT_TRUE(run({"in"}).out.ends_with("\nNo node to exclude.\n"));
+  fleet[1].slow("sustained gpu:1", 0.5);
+  save();
+  EXPECT_TRUE(run({"in", "--figures", "all.csv"}).out.ends_with("\n--exclude=gpu002\n"));
+  const std::string table = *read_file(folder / "all.csv");
+  EXPECT_EQ(run({"in", "--figures", "-"}).out, table);
+  EXPECT_EQ(std::ranges::count(table, '\n'), 1 + 3 * fleet[0].cases.size());
+  const std::string value = fmt::format("{}", fleet[1].matching("sustained gpu:1")[0]->value);
+  EXPECT_TRUE(has(table,
+                  "gpu002,Simulated CPU + Simulated "
+                  "GPU,2026-01-15T10:00:00Z,nodegauge,compute/sustained/gpu:1,gpu:1," +
+                      value + ",items_per_second,"));
+}
+
+TEST_F(Compare, FilesOfOtherProgramsArePeersOnlyOnLikeAndDistinctMachines) {
+  const auto write = [&](const std::string& name, const std::string& host, int cpus, int ms) {
+    const Facts context{{"host_name", host.empty() ? Value() : host},
+                        {"num_cpus", cpus},
+                        {"mhz_per_cpu", 1000 + ms}};
+    const Facts row{{"name", "BM_copy"}, {"real_time", ms}, {"time_unit", "ms"}};
+    folder.write(name, to_json(Facts{{"context", context}, {"benchmarks", Value::List{row}}}));
+  };
+  write("named/a.json", "a", 64, 5);
+  write("named/b.json", "b", 8, 15);
+  EXPECT_EQ(run({"named"}).status, 0);
+  EXPECT_EQ(run({"named", "--types", folder.write("types", "a,b one")}).status, 1);
+  write("named/b.json", "b", 64, 15);
+  EXPECT_EQ(run({"named"}).status, 1);
+
+  write("nameless/a.json", "", 64, 5);
+  write("nameless/b.json", "", 64, 15);
+  EXPECT_TRUE(run({"nameless"}).out.starts_with("No verdict"));
+  EXPECT_EQ(run({"nameless", "--types", "types"}).status, 1);
+
+  // As release 0.1 saved it.
+  folder.write("old.json", R"({"format": 1, "types": [{"type": "unknown", "figures":
+      [{"case": "BM_copy", "like": "cpu=;", "unit": "seconds", "median": 0.005, "spread": 0.02}]}]})");
+  EXPECT_EQ(run({"nameless", "--baseline", "old.json"}).status, 1);
 }
 
 TEST_F(Compare, BadInputGetsOneLineAndCostsNothing) {

@@ -104,9 +104,9 @@ TEST_F(PublicData, Lonestar6HasTwoVerySlowNodesAndTwoSlowOnes) {
 TEST_F(PublicData, OtherProgramsFilesAreRead) {
   const auto folder = *test_data("data/google-benchmark");
   const Verdict verdict = judge({folder});
-  const std::vector<std::string>& nodes = verdict.groups.at(0).nodes;
-  EXPECT_EQ(nodes.size(), 11U);
-  EXPECT_EQ(std::ranges::count(nodes, "commscope-hal-pinned-h2d-gpu2"), 1);
+  EXPECT_EQ(verdict.groups.size(), 7U);
+  EXPECT_EQ(std::ranges::count(verdict.dates, "commscope-hal-pinned-h2d-gpu2", &NodeDate::node), 1);
+  EXPECT_EQ(verdict.findings.size(), 2U);
   EXPECT_EQ(std::ranges::count(verdict.findings, "unfinished", &Finding::cause), 2);
   EXPECT_EQ(verdict.unread.size(), 2U);
   for (const auto& file : std::filesystem::directory_iterator(folder)) {

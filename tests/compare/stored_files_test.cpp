@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "importers/inputs.hpp"
 #include "results/runs.hpp"
 #include "support/programs.hpp"
 
@@ -37,7 +38,7 @@ TEST(Format1, TheResultOf02IsJudgedByItsBaseline) {
 }
 
 TEST(Format1, TheResultOf02HasItsHealth) {
-  const results::Runs loaded = results::load_runs({release_0_2 / "result.json"});
+  const results::Runs loaded = importers::load_runs({release_0_2 / "result.json"});
   const PartState& gpu = loaded.runs.at(0).health.after.at({id_key::gpu, 0});
   EXPECT_EQ(gpu.corrected_memory_errors, Reading{7});
   EXPECT_EQ(gpu.nvlinks_active, Reading{.absence = Absence::not_supported});

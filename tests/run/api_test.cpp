@@ -4,6 +4,7 @@
 #include <nodegauge/run.hpp>
 
 #include "base/files.hpp"
+#include "importers/inputs.hpp"
 #include "results/runs.hpp"
 #include "run/running.hpp"
 #include "support/faults.hpp"
@@ -98,7 +99,7 @@ TEST_F(RunApi, BadInputIsAUsageError) {
 
 TEST_F(GpuApi, HealthIsReadBeforeAndAfterARunAndNeedsNoFigure) {
   run({"--profile=quick", "--suite=compute"});
-  const results::Runs loaded = results::load_runs({folder / "result.json"});
+  const results::Runs loaded = importers::load_runs({folder / "result.json"});
   const Health& health = loaded.runs.at(0).health;
   ASSERT_EQ(health.before.size(), 2U);
   EXPECT_EQ(health.before.at({id_key::gpu, 1}).uncorrected_memory_errors, Reading{0});

@@ -55,7 +55,9 @@ TEST(Faults, EveryCauseHasOneOrAnotherTestOnWhatTheSuitesWrite) {
       "cpu_quota", "storage_slow_link",                     // In the guest.
       // Nothing here can slow a DIMM, a clock or a metadata server. See `Edited` below.
       "host_memory_slow", "cpu_frequency", "host_bound_scaling", "storage_slow_metadata",
-      "storage_slow", "storage_slow_file_system", "all_reduce_slow", "not_as_expected"};
+      "storage_slow", "storage_slow_file_system", "all_reduce_slow", "not_as_expected",
+      // These are about when files were written, and which.
+      "stale", "no_result"};
   for (const InjectedFault& fault : faults()) covered.emplace(fault.cause);
   std::set<std::string, std::less<>> listed;
   for (const analysis::Cause* cause : analysis::cause::table) listed.emplace(cause->id);

@@ -192,6 +192,11 @@ nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char* text, unsigned size) {
   return enter(__func__, device->gpu);
 }
 
+nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t device, char* text, unsigned size) {
+  std::snprintf(text, size, "%s", "00.00.00.00.01");
+  return enter(__func__, device->gpu);
+}
+
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned* mode, unsigned* pending) {
   ANSWER(mode, *pending = model.mig ? NVML_DEVICE_MIG_ENABLE : NVML_DEVICE_MIG_DISABLE);
 }

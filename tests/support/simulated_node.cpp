@@ -18,20 +18,6 @@ namespace {
 
 constexpr std::uint64_t large = 64 * mib;
 
-/// A log-normal factor that is the same with any standard library.
-double random_factor(double spread, std::mt19937_64& random) {
-  const auto uniform = [&] { return (static_cast<double>(random() >> 11) + 0.5) * 0x1p-53; };
-  const double radius = std::sqrt(-2 * std::log(uniform()));
-  return std::exp(spread * radius * std::cos(2 * std::numbers::pi * uniform()));
-}
-
-bool matches(const std::string& id, const std::string& pattern) {
-  const std::string closed = "/" + id + "/";
-  return std::ranges::all_of(words(pattern), [&](std::string_view word) {
-    return closed.find(fmt::format("/{}/", word)) != std::string::npos;
-  });
-}
-
 Node describe(const std::string& name, const Hardware& hardware) {
   Node node{.name = name, .kernel = "5.14.0", .driver = "570.86", .is_virtual = false};
   node.cpu = {hardware.cpu, hardware.numa_nodes, hardware.cores, "performance"};
@@ -162,6 +148,19 @@ void change_speed(double& value, Unit unit, double factor) {
 }
 
 }  // namespace
+
+double random_factor(double spread, std::mt19937_64& random) {
+  const auto uniform = [&] { return (static_cast<double>(random() >> 11) + 0.5) * 0x1p-53; };
+  const double radius = std::sqrt(-2 * std::log(uniform()));
+  return std::exp(spread * radius * std::cos(2 * std::numbers::pi * uniform()));
+}
+
+bool matches(const std::string& id, const std::string& pattern) {
+  const std::string closed = "/" + id + "/";
+  return std::ranges::all_of(words(pattern), [&](std::string_view word) {
+    return closed.find(fmt::format("/{}/", word)) != std::string::npos;
+  });
+}
 
 SimulatedNode::SimulatedNode(const std::string& name, const Hardware& hardware)
     : node(describe(name, hardware)), cases(CaseList(hardware).cases) {}

@@ -16,6 +16,12 @@ namespace nodegauge::test {
 /// Numbers that are the same in every run.
 inline std::mt19937_64 seeded(std::uint64_t seed) { return std::mt19937_64(seed); }
 
+/// A log-normal factor that is the same with any standard library.
+double random_factor(double spread, std::mt19937_64& random);
+
+/// Whether an id holds each word of `pattern` as whole parts.
+bool matches(const std::string& id, const std::string& pattern);
+
 struct Hardware {
   std::string cpu = "Simulated CPU";
   std::string gpu = "Simulated GPU";

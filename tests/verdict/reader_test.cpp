@@ -4,6 +4,7 @@
 #include <map>
 
 #include "analysis/case_info.hpp"
+#include "importers/inputs.hpp"
 #include "results/run_reader.hpp"
 #include "support/programs.hpp"
 #include "support/simulated_node.hpp"
@@ -13,7 +14,7 @@ namespace {
 
 results::Runs load(const std::string& text) {
   const TempDir folder;
-  return results::load_runs({folder.write("file.json", text)});
+  return importers::load_runs({folder.write("file.json", text)});
 }
 
 /// Each case of some rows, with its figure or how it ended.
@@ -116,7 +117,7 @@ TEST(Reader, AFileCutAnywhereYieldsOnlyWholeRows) {
 
 TEST(Reader, SaysWhyItRefuses) {
   EXPECT_EQ(refusal(" \r\n"), "the file is empty");
-  EXPECT_EQ(refusal("node,perf\n"), "not a result: not a JSON object in UTF-8");
+  EXPECT_TRUE(refusal("node,perf\n").starts_with("not a result: neither a JSON object in UTF-8"));
   EXPECT_EQ(refusal(R"({"name": "a package"})"), "not a result: it has no \"benchmarks\" list");
   EXPECT_EQ(refusal(R"({"conte)"), "cut off before any result");
   EXPECT_TRUE(refusal(R"({"benchmarks": [{"a" 1}]})").starts_with("not valid JSON"));
@@ -130,15 +131,15 @@ TEST(Reader, SaysWhyItRefuses) {
   const TempDir folder;
   const std::string huge = folder.write("huge.json", "{");
   std::filesystem::resize_file(huge, results::largest_file + 1);
-  EXPECT_EQ(results::load_runs({huge}).unread.at(0).reason, "larger than the limit of 256 MB");
+  EXPECT_EQ(importers::load_runs({huge}).unread.at(0).reason, "larger than the limit of 256 MB");
 }
 
 TEST(Reader, ANodeWithoutANameTakesItsFiles) {
   const TempDir folder;
   const std::string text = R"({"benchmarks": []})";
   const results::Runs loaded =
-      results::load_runs({folder.write("a/out.json", text), folder.write("b/out.json", text),
-                          folder.write("c\xff.json", text)});
+      importers::load_runs({folder.write("a/out.json", text), folder.write("b/out.json", text),
+                            folder.write("c\xff.json", text)});
   EXPECT_EQ(loaded.runs.at(0).node.name, folder / "a/out");
   EXPECT_EQ(loaded.runs.at(1).node.name, folder / "b/out");
   EXPECT_EQ(loaded.runs.at(2).node.name, "c\uFFFD");

@@ -116,8 +116,8 @@ TEST(History, AShortRunShowsALinkMendedAndARunWithoutCopiesDoesNot) {
     sick.slow(way, 0.25, {{"pcie_width", 4}});
   SimulatedNode quick = later(SimulatedNode("a"));
   quick.drop("numa:remote").drop("memory:pageable").drop("duplex").drop("peer_via_host");
-  EXPECT_EQ(judged({sick, quick, SimulatedNode("b")}), "");
-  EXPECT_EQ(judged({sick, quick.drop("memcpy"), SimulatedNode("b")}),
+  EXPECT_EQ(judged({sick, quick, later(SimulatedNode("b"))}), "");
+  EXPECT_EQ(judged({sick, quick.drop("memcpy"), later(SimulatedNode("b"))}),
             "a gpu:1 fail pcie_link_degraded");
 }
 

@@ -3,6 +3,7 @@
 #include "base/json.hpp"
 #include "base/units.hpp"
 #include "commands.hpp"
+#include "importers/inputs.hpp"
 #include "judging.hpp"
 #include "report/advice.hpp"
 
@@ -66,13 +67,13 @@ int advise(const Arguments& arguments) {
   if (!settings) return 0;
   const analysis::Criteria criteria = analysis::read_criteria(settings->files);
   const analysis::Comparison comparison = analysis::compare(
-      results::load_runs({settings->paths.begin(), settings->paths.end()}), criteria);
+      importers::load_runs({settings->paths.begin(), settings->paths.end()}), criteria);
   const analysis::Advice advice = analysis::advise(comparison, settings->request);
   if (advice.types.empty()) {
     analysis::require_figures(comparison);
     throw UsageError("these are other programs' results; advice needs one from `nodegauge run`");
   }
-  name_unread(comparison.verdict);
+  name_unread(comparison.verdict.unread);
 
   std::string scheduler = settings->scheduler.empty() ? advice.scheduler : settings->scheduler;
   if (std::ranges::count(report::scheduler_choices, scheduler) == 0) scheduler = "slurm";

@@ -11,6 +11,8 @@ using Arguments = std::vector<std::string>;
 
 int run(const Arguments& arguments);
 int compare(const Arguments& arguments);
+int import_files(const Arguments& arguments);
+int history(const Arguments& arguments);
 int info(const Arguments& arguments);
 int advise(const Arguments& arguments);
 int fleet(const Arguments& arguments);

@@ -1,37 +1,11 @@
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <filesystem>
 
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "commands.hpp"
 #include "judging.hpp"
+#include "report/formats.hpp"
 
 namespace nodegauge::commands {
-namespace {
-
-bool same_file(const std::filesystem::path& first, const std::filesystem::path& second) {
-  std::error_code missing;
-  return !first.empty() && (first.lexically_normal() == second.lexically_normal() ||
-                            std::filesystem::equivalent(first, second, missing));
-}
-
-/// A slip of the hand must not cost a result, which may have taken a night in the queue.
-void protect_inputs(const char* flag, const std::string& output,
-                    const std::vector<std::filesystem::path>& others) {
-  if (output.empty()) return;
-  const bool is_result =
-      std::filesystem::is_regular_file(output) && !results::load_runs({output}).runs.empty();
-  if (is_result ||
-      std::ranges::any_of(others, [&](const auto& file) { return same_file(file, output); })) {
-    throw UsageError(fmt::format("{} {} would overwrite a result or another file of this command",
-                                 flag, output));
-  }
-  require_writable(output);
-}
-
-}  // namespace
 
 int compare(const Arguments& arguments) {
   CommandLine line("nodegauge compare",
@@ -43,42 +17,55 @@ int compare(const Arguments& arguments) {
   std::vector<std::string> paths;
   std::string out;
   std::string save_baseline;
-  Judging judging;
-  line.operands("FILE|DIR", paths, "Result files, any Google Benchmark JSON, or folders of *.json");
+  std::string figures;
+  importers::InputOptions input;
+  Judging judging{.name_excluded = true};
+  line.operands("FILE|DIR", paths,
+                "Result files, Google Benchmark JSON, what `import` takes, or folders of them");
   judging.add_flags(line);
   line.text("--out", "FILE", out,
             "Write the report here; .json, .csv, .html and .prom imply --format");
   line.text("--save-baseline", "FILE", save_baseline, "Store each type's figures and spread");
+  line.text("--figures", "FILE", figures, "Also write every figure as CSV; - prints that instead");
+  add_input_flags(line, input);
   if (!line.parse(arguments)) return 0;
   if (paths.empty()) throw UsageError("give a result file or a folder of them; try --help");
 
   if (out == "-") out.clear();
 
   const JudgeOptions& files = judging.options;
-  const analysis::Criteria criteria = analysis::read_criteria(files);
+  analysis::Criteria criteria = analysis::read_criteria(files);
+  criteria.all_listed_are_due = true;
   std::vector<std::filesystem::path> inputs(paths.begin(), paths.end());
   inputs.insert(inputs.end(), {files.types, files.accept, files.parts});
   protect_inputs("--save-baseline", save_baseline, inputs);
   inputs.insert(inputs.end(), {files.baseline, save_baseline});
   protect_inputs("--out", out, inputs);
+  inputs.emplace_back(out);
+  if (figures != "-") protect_inputs("--figures", figures, inputs);
   const analysis::Comparison comparison =
-      analysis::compare(results::load_runs({paths.begin(), paths.end()}), criteria);
-
-  // Without a figure there can still be a finding, such as a missing driver.
-  if (comparison.verdict.findings.empty()) analysis::require_figures(comparison);
-  const int status = judging.finish(comparison, out);
-  analysis::require_figures(comparison);
-
-  if (!out.empty() || !(judging.format.empty() || judging.format == "text")) {
-    name_unread(comparison.verdict);
-  }
-  const auto in_baseline = [](const analysis::Series& series) {
-    return series.baseline.has_value();
+      analysis::compare(importers::load_runs({paths.begin(), paths.end()}, input), criteria);
+  const auto require_verdict = [&] {
+    analysis::require_figures(comparison);
+    analysis::require_baseline(comparison);
   };
-  if (!files.baseline.empty() && std::ranges::none_of(comparison.table.series, in_baseline)) {
-    fmt::print(stderr,
-               "nodegauge: {} has no figure of these node types and cases, so it judged nothing\n",
-               printable(files.baseline.string()));
+
+  // Even then there can be a fault to show, such as a missing driver.
+  if (analysis::exit_status(comparison.verdict, "warn") == 0 &&
+      (comparison.has_figures() || comparison.verdict.findings.empty()))
+    require_verdict();
+  const bool reports = figures != "-" || !out.empty();
+  const int status = reports ? judging.finish(comparison, out)
+                             : analysis::exit_status(comparison.verdict, judging.fail_on);
+  require_verdict();
+
+  if (figures == "-") {
+    print(report::figures_csv(comparison));
+  } else if (!figures.empty()) {
+    replace_file(figures, report::figures_csv(comparison));
+  }
+  if (!out.empty() || !reports || !(judging.format.empty() || judging.format == "text")) {
+    name_unread(comparison.verdict.unread);
   }
   if (!save_baseline.empty()) {
     replace_file(save_baseline,

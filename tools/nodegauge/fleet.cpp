@@ -137,6 +137,7 @@ int measure_and_report(FleetSettings& settings, fleet::Launcher& launcher, fleet
   std::fflush(stdout);
   if (!fleet_run.comparison) throw Error(errors::no_figure, "no node gave a result");
   analysis::require_figures(*fleet_run.comparison);
+  analysis::require_baseline(*fleet_run.comparison);
   if (settings.storage == "together") {
     const auto [totals, all] = read_paths_together(settings, folder, line);
     fmt::print(text, "\n{}", totals);

@@ -3,16 +3,27 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <map>
 
+#include "base/clock.hpp"
 #include "base/errors.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "report/exclusion.hpp"
 #include "report/formats.hpp"
 
 namespace nodegauge::commands {
 namespace {
+
+bool same_file(const std::filesystem::path& first, const std::filesystem::path& second) {
+  std::error_code missing;
+  return !first.empty() && (first.lexically_normal() == second.lexically_normal() ||
+                            std::filesystem::equivalent(first, second, missing));
+}
+
+}  // namespace
 
 std::string format_for(const std::filesystem::path& file) {
   static const std::map<std::string, std::string> formats{
@@ -21,15 +32,42 @@ std::string format_for(const std::filesystem::path& file) {
   return found == formats.end() ? "text" : found->second;
 }
 
-}  // namespace
+// A slip of the hand must not cost a result, which may have taken a night in the queue.
+void protect_inputs(const char* flag, const std::string& output,
+                    const std::vector<std::filesystem::path>& others) {
+  if (output.empty()) return;
+  const bool is_result =
+      std::filesystem::is_regular_file(output) && !importers::load_runs({output}).runs.empty();
+  if (is_result ||
+      std::ranges::any_of(others, [&](const auto& file) { return same_file(file, output); })) {
+    throw UsageError(fmt::format("{} {} would overwrite a result or another file of this command",
+                                 flag, output));
+  }
+  require_writable(output);
+}
+
+void add_input_flags(CommandLine& line, importers::InputOptions& options) {
+  line.section("Other tools' output");
+  line.option("--node", "NAME", "The node of a file that names none (default: the file's name)",
+              [&options](const std::string& value) {
+                if (!is_label(value)) throw UsageError("give a host name of A-Za-z0-9_.-");
+                options.node = value;
+              });
+  line.option("--date", "DATE", "The date of output that has none (default: the file's time)",
+              [&options](const std::string& value) {
+                options.date = parse_date(value);
+                if (!(options.date > 0))
+                  throw UsageError("write it as 2026-01-15 or 2026-01-15T10:00:00Z");
+              });
+}
 
 void print(std::string_view text) {
   std::fflush(stdout);
   if (!write_all(STDOUT_FILENO, text)) throw system_failure("cannot write to standard output");
 }
 
-void name_unread(const Verdict& verdict) {
-  for (const UnreadFile& file : verdict.unread) {
+void name_unread(const std::vector<UnreadFile>& unread) {
+  for (const UnreadFile& file : unread) {
     fmt::print(stderr, "nodegauge: {}\n", printable(file.file + ": " + file.reason));
   }
 }
@@ -73,11 +111,16 @@ void Judging::add_flags(CommandLine& line) {
 int Judging::finish(const analysis::Comparison& comparison, const std::string& file) const {
   const report::TextStyle on_screen{report::colour_wanted(STDOUT_FILENO), all};
   const std::string chosen = format.empty() ? format_for(file) : format;
+  const std::string excluded = name_excluded && comparison.fleet.nodes.size() > 1
+                                   ? "\n" + report::exclusion_text(comparison.verdict)
+                                   : "";
+  const std::string ending = chosen == "text" ? excluded : "";
   if (file.empty()) {
-    print(report::render(comparison, chosen, on_screen));
+    print(report::render(comparison, chosen, on_screen) + ending);
   } else {
-    replace_file(file, report::render(comparison, chosen, {.all = all}));
-    if (isatty(STDOUT_FILENO) == 1) print(report::verdict_text(comparison.verdict, on_screen));
+    replace_file(file, report::render(comparison, chosen, {.all = all}) + ending);
+    if (isatty(STDOUT_FILENO) == 1)
+      print(report::verdict_text(comparison.verdict, on_screen) + excluded);
   }
   return analysis::exit_status(comparison.verdict, fail_on);
 }

@@ -5,6 +5,7 @@
 
 #include "analysis/comparison.hpp"
 #include "base/command_line.hpp"
+#include "importers/inputs.hpp"
 
 namespace nodegauge::commands {
 
@@ -17,7 +18,17 @@ void add_hardware_flags(CommandLine& line, JudgeOptions& options);
 void print(std::string_view text);
 
 /// A line on standard error for each file that was not read in full.
-void name_unread(const Verdict& verdict);
+void name_unread(const std::vector<UnreadFile>& unread);
+
+/// `--node` and `--date`, for other tools' output.
+void add_input_flags(CommandLine& line, importers::InputOptions& options);
+
+/// The format that a file's extension implies.
+std::string format_for(const std::filesystem::path& file);
+
+/// Throws `UsageError` unless `output` can be written, and is neither an input nor one of `others`.
+void protect_inputs(const char* flag, const std::string& output,
+                    const std::vector<std::filesystem::path>& others);
 
 /// The flags that say how results are judged and the verdict is shown, for any command that ends
 /// in one.
@@ -26,6 +37,7 @@ struct Judging {
   std::string format;  ///< Unless given, by the extension of the file that is written.
   std::string fail_on = "fail";
   bool all = false;
+  bool name_excluded = false;  ///< A text about several nodes ends with the `--exclude` list.
 
   void add_flags(CommandLine& line);
 

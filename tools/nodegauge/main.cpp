@@ -21,6 +21,9 @@ struct Subcommand {
 const std::vector<Subcommand> subcommands{
     {"run", "Measure this node, write its result file, and judge it", run},
     {"compare", "Find the slow nodes among result files, and say why", compare},
+    {"import", "Turn the output of nccl-tests, nvidia-smi, fio and others into results",
+     import_files},
+    {"history", "Say when each node's figures changed, and what changed with them", history},
     {"info", "Show this node and the job's share of it", info},
     {"advise", "Say what a job should ask for on each node type", advise},
     {"fleet", "Measure a Slurm partition and compare its nodes", fleet},

@@ -138,6 +138,7 @@ int run(const Arguments& arguments) {
     throw Error(errors::system, fmt::format("{}; the result is in {} instead", trouble, file));
   }
   end_if_interrupted();
+  if (judged.comparison.has_figures()) analysis::require_baseline(judged.comparison);
   return analysis::exit_status(verdict, settings->fail_on);
 }
 

@@ -29,6 +29,9 @@ std::vector<std::string> signs_of_wear(const GpuHealth& health) {
   if (health.latest(&PartState::remap_failed) > 0U) {
     signs.emplace_back("a bad row of memory could not be remapped");
   }
+  if (health.latest(&PartState::sram_threshold_exceeded) > 0U) {
+    signs.emplace_back("its uncorrectable errors in SRAM have passed NVIDIA's threshold");
+  }
   if (const auto rows = health.latest(&PartState::remapped_rows); rows >= too_many_remapped_rows) {
     signs.push_back(fmt::format("{} rows of memory have been remapped, where DCGM's limit is {}",
                                 *rows, too_many_remapped_rows));

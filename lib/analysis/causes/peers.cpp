@@ -47,7 +47,9 @@ void find_peer_path_slow(RuleContext& context) {
                     case_title(reading.info->id), shown(reading), percent(share), shown(*relayed));
   }
   if (slow.empty()) return;
-  if (!ratio) evidence = describe_loss(*lead) + ", and no NVLink is known to be down.";
+  if (!ratio)
+    evidence =
+        describe_loss(*lead) + (lead->run().ours ? ", and no NVLink is known to be down." : ".");
   context.report({.component = common_component(slow),
                   .severity = lead->loss.value_or(Severity::warn),
                   .lead = lead,
@@ -57,10 +59,25 @@ void find_peer_path_slow(RuleContext& context) {
                  between_gpus);
 }
 
+/// A sweep is judged at the size that reports show. A loss at other sizes alone is a warning.
+void find_slow_collective(RuleContext& context) {
+  const auto is_collective = [](const Assessment& r) { return r.info->kind == Kind::collective; };
+  const Assessment* lead =
+      context.worst([&](const Assessment& r) { return is_collective(r) && r.info->headline; });
+  if (lead == nullptr) lead = context.worst(is_collective);
+  if (lead == nullptr) return;
+  const bool steady =
+      lead->info->headline && lead->info->bytes >= lead->info->id.family().steady_from_bytes;
+  context.report({.severity = steady ? *lead->loss : Severity::warn,
+                  .lead = lead,
+                  .evidence = describe_loss(*lead) + "."},
+                 between_gpus);
+}
+
 void find_all_reduce_slow(RuleContext& context) {
   const Assessment* lead = context.worst(
       [](const Assessment& r) { return r.info->is(family::all_reduce) && r.open_alone(); });
-  if (lead == nullptr) return;
+  if (lead == nullptr) return find_slow_collective(context);
   const bool copied = std::ranges::any_of(context.readings, is_steady_peer_copy);
   context.report(
       {.severity = *lead->loss,

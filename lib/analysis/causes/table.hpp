@@ -14,11 +14,11 @@ extern const Cause all_reduce_slow, cpu_frequency, cpu_quota, data_mismatch, fab
     gpu_arithmetic_slow, gpu_clock_stuck, gpu_confidential, gpu_hardware_slowdown,
     gpu_memory_errors, gpu_memory_slow, gpu_missing, gpu_needs_recovery, gpu_power_brake,
     gpu_power_limit, gpu_shared, gpu_thermal, gpu_xid, host_bound_scaling, host_memory_slow,
-    idle_neighbour, nccl_setup, node_contended, not_as_expected, numa_misplaced, nvlink_down,
-    nvlink_errors, pcie_link_degraded, pcie_replays, pcie_shared_uplink, pcie_slot_limited,
-    peer_path_slow, persistence_off, silent_corruption, slow_wake, storage_cached, storage_slow,
-    storage_slow_file_system, storage_slow_link, storage_slow_metadata, too_few_cores, unexplained,
-    unfinished;
+    idle_neighbour, nccl_setup, no_result, node_contended, not_as_expected, numa_misplaced,
+    nvlink_down, nvlink_errors, pcie_link_degraded, pcie_replays, pcie_shared_uplink,
+    pcie_slot_limited, peer_path_slow, persistence_off, silent_corruption, slow_wake, stale,
+    storage_cached, storage_slow, storage_slow_file_system, storage_slow_link,
+    storage_slow_metadata, too_few_cores, unexplained, unfinished;
 
 /// By rank: a loss goes to the first cause whose evidence fits, so the hardest evidence is first.
 inline constexpr std::array table{
@@ -38,7 +38,9 @@ inline constexpr std::array table{
     &gpu_arithmetic_slow, &gpu_memory_slow, &storage_slow_file_system, &storage_slow,
     // The pattern of the losses tells.
     &numa_misplaced, &host_memory_slow, &too_few_cores, &host_bound_scaling, &storage_slow_metadata,
-    &peer_path_slow, &all_reduce_slow, &unexplained};
+    &peer_path_slow, &all_reduce_slow, &unexplained,
+    // These see all nodes.
+    &stale, &no_result};
 
 }  // namespace cause
 

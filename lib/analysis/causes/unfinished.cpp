@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 #include <set>
 
@@ -23,8 +24,13 @@ bool means_no_driver(std::string_view error) {
 const Run* cut_short(const FleetNode& node) {
   std::set<GpuIndex> measured;
   bool redone = false;
+  std::set<std::string_view> tools;
   for (const Run* run : node.runs | std::views::reverse) {
     const bool whole = run->complete && !run->cut_off;
+    if (run->imported()) {
+      if (run->origin.nodes == 1 && tools.insert(run->origin.tool).second && !whole) return run;
+      continue;
+    }
     for (const Gpu& gpu : run->node.gpus) {
       if (whole) measured.insert(gpu.index);
       if (!measured.contains(gpu.index)) return run;
@@ -52,8 +58,21 @@ void find_nccl_setup(RuleContext& context) {
                   .cases = ids_of(refused)});
 }
 
+/// A dump shows only the GPUs of the job that took it, but few jobs ask for all but one.
+void find_gpu_missing_from_dump(RuleContext& context, const Run& dump) {
+  const auto shown = static_cast<double>(dump.node.gpus.size());
+  if (!dump.complete || shown < 3 || usual_number(context.type, usual::gpus_dumped) != shown + 1)
+    return;
+  context.report(
+      {.evidence =
+           fmt::format("nvidia-smi shows {} of the {} GPUs that its type has.", shown, shown + 1),
+       .action =
+           "Unless the dump was taken in a job with fewer, look for Xid 79 in the kernel's log."});
+}
+
 void find_gpu_missing(RuleContext& context) {
   const Run& run = context.node.described();
+  if (run.origin.tool == tool::nvidia_smi) return find_gpu_missing_from_dump(context, run);
   if (!run.node.gpus_installed) return;
   const int installed = *run.node.gpus_installed;
   const auto driverless = [&](const CaseResult& gap) {
@@ -85,32 +104,58 @@ void find_gpu_missing(RuleContext& context) {
                                expected, by_type ? "its type has" : "it had before")});
 }
 
+std::string describe_failure(const Gaps& broken, const CaseResult& first) {
+  return fmt::format(
+      "{} {}{}: {}.", case_title(first.id()),
+      first.status() == Status::timed_out      ? "timed out"
+      : first.error() == errors::stopped_short ? "stopped short"
+                                               : "failed",
+      broken.size() > 1 ? fmt::format(", and {} more gave no figure", broken.size() - 1) : "",
+      why(first));
+}
+
+/// A test on several nodes is kept with the first of them, which need not be the one at fault.
+void find_unfinished_together(RuleContext& context) {
+  std::map<std::string, Gaps> by_peer;
+  for (const CaseResult& gap : context.shared_gaps)
+    by_peer[context.fleet.info(gap).peer].push_back(gap);
+  for (const auto& [peer, gaps] : by_peer) {
+    const auto wrong = std::ranges::find_if(
+        gaps, [](const CaseResult& gap) { return gap.error() == errors::data_mismatch; });
+    const CaseResult& first = wrong != gaps.end() ? *wrong : gaps.front();
+    context.report({.cause = wrong != gaps.end() ? &cause::data_mismatch : nullptr,
+                    .component = peer.empty() ? Component() : Component(id_key::peer, peer),
+                    .evidence = describe_failure(gaps, first),
+                    .action = fmt::format("Any of the {} nodes, or the network, may be at fault. "
+                                          "Run it again, and then with other partners.",
+                                          first.run().origin.nodes),
+                    .cases = ids_of(gaps)});
+  }
+}
+
 void find_unfinished(RuleContext& context) {
+  find_unfinished_together(context);
   const Gaps broken =
       take_gaps(context, [](const CaseResult& gap) { return gap.status() != Status::skipped; });
   if (!broken.empty()) {
     const auto hung = std::ranges::find(broken, Status::timed_out, &CaseResult::status);
     const CaseResult& first = hung != broken.end() ? *hung : broken.front();
-    context.report(
-        {.component = component_of(context.fleet, broken),
-         // Other programs report an error for whatever they do not support.
-         .severity = first.run().ours ? Severity::fail : Severity::warn,
-         .evidence = fmt::format(
-             "{} {}{}: {}.", case_title(first.id()),
-             first.status() == Status::timed_out ? "timed out" : "failed",
-             broken.size() > 1 ? fmt::format(", and {} more gave no figure", broken.size() - 1)
-                               : "",
-             why(first)),
-         .action = first.error() == errors::gpu_lost
-                       ? "Drain the node, and look for an Xid in the kernel's log."
-                       : "",
-         .cases = ids_of(broken)});
+    context.report({.component = component_of(context.fleet, broken),
+                    // Other programs report an error for whatever they do not support.
+                    .severity = first.run().ours ? Severity::fail : Severity::warn,
+                    .evidence = describe_failure(broken, first),
+                    .action = first.error() == errors::gpu_lost
+                                  ? "Drain the node, and look for an Xid in the kernel's log."
+                              : first.run().imported()
+                                  ? "Read the log for the reason, and run the test again."
+                                  : "",
+                    .cases = ids_of(broken)});
   } else if (const Run* run = cut_short(context.node)) {
-    context.report(
-        {.evidence = run->cut_off
-                         ? fmt::format("{} is cut off, so figures may be missing.", run->file)
-                         : "the run was cut short, so figures are missing.",
-         .action = "Run it again, with time to finish and room for its file."});
+    context.report({.evidence = run->cut_off || run->imported()
+                                    ? fmt::format("{} is cut off, so figures may be missing.",
+                                                  run->cut_off ? run->file : run->origin.file)
+                                    : "the run was cut short, so figures are missing.",
+                    .action = "Run it again, with time to finish and room for its file."});
   }
 }
 

@@ -44,6 +44,19 @@ bool is_best_of_all_pairs(const NodeFigures& node, const Assessment& copy) {
   return partners == gpus_installed(copy.run()) - 1;
 }
 
+std::optional<Expectation> published_all_reduce(const GpuPart& part, const Assessment& reading,
+                                                double bytes) {
+  // Without its switches' own sums an H200 node gives 0.76 of the published rate. Both are guesses.
+  constexpr double warn = 0.55;
+  constexpr double fail = 0.3;
+  std::optional<Expectation> published;
+  for (const PublishedAllReduce& size : part.all_reduce) {
+    if (size.gpus == reading.info->count && size.bytes <= bytes && has_switches(reading.run()))
+      published = {&part.basis, size.bus_rate, warn, fail};
+  }
+  return published;
+}
+
 }  // namespace
 
 double beside_latency(const Assessment& copy, double rate) {
@@ -103,8 +116,10 @@ std::optional<Expectation> from_peer_path(const NodeFigures& node, const Assessm
   constexpr double least_over_pcie = 0.15;
 
   const CaseInfo& info = *reading.info;
-  if (info.kind != Kind::peer_copy || !info.plain || info.bytes < large_copy_bytes ||
-      reading.gpu == nullptr || !info.other_gpu)
+  const bool large = reading.run().imported() ? !reading.figure.param(param::small_buffer)
+                                              : info.bytes >= large_copy_bytes;
+  if (info.kind != Kind::peer_copy || !info.plain || !large || reading.gpu == nullptr ||
+      !info.other_gpu)
     return std::nullopt;
   const Gpu& from = *reading.gpu;
   const Gpu* to = reading.run().node.find_gpu(GpuIndex(*info.other_gpu));
@@ -129,10 +144,7 @@ std::optional<Expectation> from_peer_path(const NodeFigures& node, const Assessm
 }
 
 std::optional<Expectation> from_all_reduce(const NodeFigures& node, const Assessment& reading) {
-  // Without its switches' own sums an H200 node gives 0.76 of the published rate. The rest are
-  // guesses. A small buffer measures latency, and only a crawl says anything there.
-  constexpr double warn = 0.55;
-  constexpr double fail = 0.3;
+  // All guesses. A small buffer measures latency, and only a crawl says anything there.
   constexpr double least_over_nvlink = 0.3;
   constexpr double least_over_pcie = 0.04;
   constexpr double least_telling_bytes = 128 * mib;
@@ -148,15 +160,23 @@ std::optional<Expectation> from_all_reduce(const NodeFigures& node, const Assess
     for (const Gpu* gpu : gpus) slowest = std::min(slowest, node.copies_of(*gpu));
     return at_least(std::max(crawl, least_over_pcie * slowest));
   }
-  const GpuPart& part = *node.fleet.part(first);
-  std::optional<Expectation> published;
-  for (const PublishedAllReduce& size : part.all_reduce) {
-    if (size.gpus == reading.info->count && size.bytes <= bytes && has_switches(reading.run()))
-      published = {&part.basis, size.bus_rate, warn, fail};
-  }
-  if (published) return published;
+  if (const auto published = published_all_reduce(*node.fleet.part(first), reading, bytes))
+    return published;
   return at_least(least_over_nvlink * links_dealt_out(reading, *first.nvlinks_active) *
                   nvlink_rate(parse_capability(first.compute_capability)));
+}
+
+/// The published rates are those of a sum over the GPUs of one whole board.
+std::optional<Expectation> from_published_sweep(const NodeFigures& node,
+                                                const Assessment& reading) {
+  const CaseInfo& info = *reading.info;
+  const std::vector<Gpu>& gpus = reading.run().node.gpus;
+  if (!info.is(family::nccl_all_reduce) || !info.judged || !info.peer.empty() ||
+      info.id[id_key::op] || reading.figure.param(param::groups) ||
+      reading.figure.unit() != Unit::bytes || std::ssize(gpus) != info.count)
+    return std::nullopt;
+  const GpuPart* part = node.fleet.part(gpus.front());
+  return part != nullptr ? published_all_reduce(*part, reading, info.bytes) : std::nullopt;
 }
 
 }  // namespace nodegauge::analysis

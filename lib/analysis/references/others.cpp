@@ -1,4 +1,4 @@
-// What other nodes, and a node's own like parts, lead one to expect.
+// What other nodes, and a node's own past and like parts, lead one to expect.
 
 #include <algorithm>
 #include <cmath>
@@ -60,7 +60,22 @@ std::optional<Expectation> from_baseline(const NodeFigures& /*node*/, const Asse
   return within_spread(reading, basis, reading.series->baseline);
 }
 
+std::optional<Expectation> from_past(const NodeFigures& /*node*/, const Assessment& reading) {
+  static constexpr Basis basis{Reference::baseline, "its own earlier", "the node's earlier runs"};
+  // Every figure meets its peers too, so these are wider, to add few false alarms. Runs that are
+  // weeks apart also differ by more than their scatter shows. Both are guesses.
+  constexpr double wider = 1.2;
+  constexpr double least_spread = 0.017;
+  if (reading.past == nullptr) return std::nullopt;
+  return within_spread(
+      reading, basis,
+      Expected{reading.past->speed, std::max(least_spread, wider * reading.past->spread)});
+}
+
 bool has_siblings(const Assessment& reading) {
+  // A GPU that another tool's list leaves out may be any model.
+  if (reading.run().imported() && reading.gpu == nullptr && !reading.run().node.gpus.empty())
+    return false;
   return reading.info->tolerance.sibling > 0 &&
          (reading.info->kind != Kind::host_memory ||
           reading.figure.text(evidence::placement) != word::unknown);
@@ -82,8 +97,9 @@ std::optional<Expectation> from_siblings(const NodeFigures& node, const Assessme
   const double least = reading.series->count > 1 || reading.series->baseline ? least_beside_peers
                        : capped ? least_when_capped
                                 : reading.info->tolerance.sibling;
+  // Another tool does not say whether the slots are alike.
   return Expectation{&siblings_basis, speeds[speeds.size() / 2], 1 - least,
-                     1 - failure_over_warning * least};
+                     reading.run().imported() ? 0 : 1 - failure_over_warning * least};
 }
 
 }  // namespace nodegauge::analysis

@@ -36,12 +36,12 @@ struct NodeFigures {
 using Provider = std::optional<Expectation>(const NodeFigures&, const Assessment&);
 
 // others.cpp
-Provider from_peers, from_baseline, from_siblings;
+Provider from_peers, from_baseline, from_past, from_siblings;
 // gpu.cpp
 Provider from_clock, from_multiprocessors, from_tensor_cores, from_memory_bus, from_warm_gpu,
     from_usual_start;
 // links.cpp
-Provider from_link, from_any_host_link, from_peer_path, from_all_reduce;
+Provider from_link, from_any_host_link, from_peer_path, from_all_reduce, from_published_sweep;
 // scaling.cpp
 Provider from_one_gpu, from_nominal_step;
 // host.cpp

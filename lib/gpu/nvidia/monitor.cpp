@@ -96,6 +96,7 @@ class NvmlMonitor final : public Monitor {
     if (gpu.model.empty()) gpu.model = ask_text(nvml().name, card_);
     if (mig_ || gpu.uuid.empty()) gpu.uuid = ask_text(nvml().uuid, instance_);
     if (mig_) gpu.mig = true;
+    gpu.vbios = ask_text(nvml().vbios, card_);
     gpu.max_sm_mhz = positive(ask<unsigned>(nvml().max_clock, card_, NVML_CLOCK_SM));
     gpu.power_limit_watts = watts_from(ask<unsigned>(nvml().power_limit, card_));
     gpu.default_power_limit_watts = watts_from(ask<unsigned>(nvml().default_power_limit, card_));

@@ -61,6 +61,7 @@ struct NvmlApi {
   NODEGAUGE_ENTRY(pci, nvmlDeviceGetPciInfo);
   NODEGAUGE_ENTRY(name, nvmlDeviceGetName);
   NODEGAUGE_ENTRY(uuid, nvmlDeviceGetUUID);
+  NODEGAUGE_ENTRY(vbios, nvmlDeviceGetVbiosVersion);
   NODEGAUGE_ENTRY(mig_mode, nvmlDeviceGetMigMode);
   NODEGAUGE_ENTRY(persistence, nvmlDeviceGetPersistenceMode);
   NODEGAUGE_ENTRY(max_clock, nvmlDeviceGetMaxClockInfo);
