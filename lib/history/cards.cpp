@@ -107,12 +107,12 @@ void follow_card(const History& history, Change& change) {
   const auto earlier = std::find_if(std::make_reverse_iterator(here), stays.rend(),
                                     [&](const Stay& s) { return s.uuid == change.uuid; });
   if (earlier != stays.rend() && here->from > change.last_before)
-    slow_before = ask(*earlier, -1, "the card",
+    slow_before = ask(*earlier, -1, "this card",
                       fmt::format("in {}, where it came from", slot_name(history.fleet, *earlier)));
   const auto later =
       std::find_if(here + 1, stays.end(), [&](const Stay& s) { return s.uuid == change.uuid; });
   if (later != stays.end())
-    slow_later = ask(*later, runs, "the card",
+    slow_later = ask(*later, runs, "this card",
                      fmt::format("in {} from {}", slot_name(history.fleet, *later),
                                  format_utc(later->from, "%F")));
   const auto successor = std::find_if(here + 1, stays.end(), [&](const Stay& s) {

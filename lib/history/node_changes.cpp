@@ -110,10 +110,9 @@ void date(Change& change, const analysis::FleetNode& node) {
   change.last_before = track.time(at - 1);
   change.since = change.latest = track.time(at);
   if (shift.undone) change.until = track.time(*shift.undone);
-  // The start of a drift is known only roughly, so all that changed during it is listed.
-  change.facts = analysis::bearing_on(
-      analysis::changed_facts(node, *track.runs[at - 1], *track.runs[shift.drift ? shift.end : at]),
-      change.component);
+  const auto [before, after] = change.events.front().onset(at);
+  change.facts =
+      analysis::bearing_on(analysis::changed_facts(node, *before, *after), change.component);
 }
 
 }  // namespace

@@ -102,8 +102,8 @@ class PoolGrouper {
   }
 
   const std::vector<FactChange>& facts_of(const Event& event) {
-    return facts_between(event.track->node, *event.track->runs[event.shift->at - 1],
-                         *event.track->runs[event.shift->end]);
+    const auto [before, after] = event.onset(event.shift->at);
+    return facts_between(event.track->node, *before, *after);
   }
 
   static bool holds(const std::vector<FactChange>& facts, const Upgrade& upgrade) {

@@ -55,6 +55,12 @@ struct Event {
   const Run& latest() const {
     return *track->runs[std::min(shift->end + 1, track->runs.size() - 1)];
   }
+  /// The runs between which a cause must have come, if the shift starts at `at`. The start of a
+  /// drift is known only roughly.
+  std::pair<const Run*, const Run*> onset(std::size_t at) const {
+    const std::size_t doubt = shift->drift ? 2 : 0;
+    return {track->runs[at - std::min(at, 1 + doubt)], track->runs[at + doubt]};
+  }
   /// Whether it may have come between two times.
   bool may_lie_in(std::int64_t from, std::int64_t to) const {
     return earliest().started_seconds < to && from <= latest().started_seconds;

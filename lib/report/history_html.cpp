@@ -114,11 +114,12 @@ std::string changes_section(const history::History& history,
   if (history.changes.empty()) html += "<p>None.</p>";
   for (const history::Change& change : history.changes | std::views::take(most_charted_changes)) {
     html += fmt::format(
-        R"(<div class="card change {}"><div><p>{} <b>{}</b></p><p class="muted">{} of {:+.0f}% on {} {}</p><p>{}</p>{}</div>{}</div>)"
+        R"(<div class="card change {}"><div><p>{} <b>{}</b></p><p class="muted">{} of {:+.0f}% on {}{}</p><p>{}</p>{}</div>{}</div>)"
         "\n",
         analysis::to_string(change.severity), change_badges(change),
         html_text(change_place(history, change)), change.drift ? "A drift" : "A step",
-        100 * (change.ratio() - 1), history::date_text(change.since), html_text(change.uuid),
+        100 * (change.ratio() - 1), history::date_text(change.since),
+        change.uuid.empty() ? "" : ", card " + html_text(change.uuid),
         html_with_code(change.evidence),
         change.action.empty() ? ""
                               : "<p><b>What to do:</b> " + html_with_code(change.action) + "</p>",

@@ -128,13 +128,13 @@ TEST(Trace, ASwappedCardIsNamed) {
   EXPECT_EQ(history.stays.size(), 2U);
 }
 
-TEST(Trace, ADriftIsToldFromAStep) {
-  EXPECT_EQ(changes_in(traced(weekly(1, 24,
-                                     [](int week, Nodes& nodes) {
-                                       nodes[0].slow("host/memory numa:1",
-                                                     1 - 0.02 * std::max(0, week - 11));
-                                     }))),
-            "gpu001 numa:1 fail drift in 12");
+TEST(Trace, ADriftIsToldFromAStepAndNotLaidToALaterUpgrade) {
+  const history::History history = traced(weekly(1, 24, [](int week, Nodes& nodes) {
+    nodes[0].slow("host/memory numa:1", 1 - 0.02 * std::max(0, week - 11));
+    if (week >= 20) nodes[0].node.driver = "580.1";
+  }));
+  EXPECT_EQ(changes_in(history), "gpu001 numa:1 fail drift in 12");
+  EXPECT_EQ(history.changes.at(0).facts.size(), 0U);
 }
 
 TEST(Trace, HealthyLookAlikesAreNoChange) {
