@@ -45,6 +45,31 @@ Value read_value(od::value value, int depth) {
   return value.get_double().value();
 }
 
+std::string json_problem(const simdjson::simdjson_error& error) {
+  switch (error.error()) {
+    case simdjson::EMPTY:
+      return "it is empty";
+    case simdjson::UTF8_ERROR:
+      return "it is not UTF-8";
+    case simdjson::DEPTH_ERROR:
+      return "it is nested more than " + std::to_string(deepest_nesting) + " deep";
+    case simdjson::UNCLOSED_STRING:
+    case simdjson::INCOMPLETE_ARRAY_OR_OBJECT:
+      return "a quote or a bracket is never closed";
+    case simdjson::STRING_ERROR:
+    case simdjson::UNESCAPED_CHARS:
+      return "a text holds a bad escape or a control character";
+    case simdjson::NUMBER_ERROR:
+    case simdjson::NUMBER_OUT_OF_RANGE:
+      return "a number is malformed or too large";
+    case simdjson::CAPACITY:
+    case simdjson::MEMALLOC:
+      return "it is too large";
+    default:
+      return "a comma, colon, quote, bracket or value is missing or out of place";
+  }
+}
+
 Value parse_json(std::string_view text) {
   try {
     const simdjson::padded_string padded(text);
@@ -52,7 +77,7 @@ Value parse_json(std::string_view text) {
     od::document document = parser.iterate(padded);
     return read_object(document.get_object(), 0);
   } catch (const simdjson::simdjson_error& error) {
-    throw UsageError(std::string("not a JSON object: ") + error.what());
+    throw UsageError("not a JSON object: " + json_problem(error));
   }
 }
 

@@ -44,15 +44,21 @@ struct Job {
   int error = 0;
 };
 
-void add_entry(const Value& entry, Job& job) {
+void add_entry(const Value& entry, bool cut_off, Job& job) {
   if (job.first == nullptr) job.first = &entry;
   if (job.error == 0) job.error = static_cast<int>(entry["error"].integer().value_or(0));
   for (const char* direction : {"read", "write", "trim", "mixed"}) {
     const Value& stats = entry[direction];
+    // `iops` follows the bandwidth, and so shows that its digits are all there.
+    if (!stats.is_facts() || (cut_off && !stats["iops"].known())) continue;
+    if (!stats["bw_bytes"].number() && !stats["bw"].number()) {
+      throw UsageError(fmt::format("the {} bandwidth of fio's job '{}' is not a number", direction,
+                                   entry["jobname"].text().value_or("")));
+    }
     // Releases before 3.0 have only `bw`, in KiB/s.
     const double rate =
         stats["bw_bytes"].number().value_or(1024 * stats["bw"].number().value_or(0));
-    if (rate <= 0 || !stats["iops"].known()) continue;
+    if (rate <= 0) continue;
     ++job.entries[direction];
     Sample& sum = job.by_direction[direction];
     sum.bytes_per_second += rate;
@@ -170,7 +176,7 @@ void add_document(const JsonDocument& document, std::vector<Draft>& drafts) {
     auto& jobs = by_host[entry["hostname"].text().value_or("")];
     if (document.cut_off && !entry["groupid"].known()) continue;
     last = &jobs[{entry["groupid"].integer().value_or(0), name}];
-    add_entry(entry, *last);
+    add_entry(entry, document.cut_off, *last);
     check_limit(by_host.size(), most_runs, "runs");
   }
   if (document.cut_off && last != nullptr) drop_partial_sums(*last, root["global options"]);

@@ -50,7 +50,7 @@ Gpu gpu_from(std::string_view device, std::size_t index) {
 
 void add_figures(const Testcase& test, const Facts& params, Draft& draft) {
   const bool pairs = test.name.starts_with("device_to_device");
-  const bool latency = contains(test.description, "(ns)");
+  const bool latency = contains(test.name, "latency") || contains(test.description, "(ns)");
   for (std::size_t row = 0; row < test.matrix.size(); ++row) {
     for (std::size_t column = 0; column < test.matrix[row].size(); ++column) {
       const double value = test.matrix[row][column];

@@ -224,7 +224,7 @@ Run RunReader::read(std::string& text) {
       if (error.error() == simdjson::DEPTH_ERROR) throw UsageError(too_deep());
       text.resize(size);
       if (cut_off || !close_cut_off(text)) {
-        throw UsageError(fmt::format("not valid JSON: {}", error.what()));
+        throw UsageError("not valid JSON: " + json_problem(error));
       }
       cut_off = true;
     }

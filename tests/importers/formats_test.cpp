@@ -119,6 +119,7 @@ TEST(Nvbandwidth, TextAndJsonAgree) {
   EXPECT_DOUBLE_EQ(figures.at("nvbandwidth/host_device_latency_sm/gpu:0"), 700e-9);
   EXPECT_EQ(result.node.name, "gpu07");
   EXPECT_EQ(only_import(nvbandwidth_json).run_id, result.run_id);
+  EXPECT_EQ(figures_of(only_import(replaced(nvbandwidth_json, " (ns)", ""))), figures);
 }
 
 TEST(Nvbandwidth, ANarrowSlotIsAWarningUntilPeersShowAWideOne) {
@@ -172,6 +173,8 @@ TEST(NvidiaSmi, SevenOfEightGpusAreSuspectAndAJobsFourAreNot) {
 TEST(Fio, SumsTheClonesAndComparesOnlyLikeSettings) {
   EXPECT_EQ(figures_of(only_import(fio_json())),
             (Figures{{"fio/randread/path:scratch/block:4k/depth:32/jobs:2", 1e9}}));
+  EXPECT_EQ(figures_of(only_import(replaced(fio_json(), "\"iops\" : 100", "\"iops\" : null"))),
+            figures_of(only_import(fio_json())));
   EXPECT_EQ(findings_on({fio_json(), fio_json(), fio_json(2e8, "4096")}),
             "n3 path:scratch warn unexplained");
   const std::string slow = fio_json(2e8);
@@ -254,6 +257,9 @@ TEST(Refusal, NamesTheFormatAndWhatToDo) {
            {replaced(replaced(perftest_text, "BW Test", "Latency Test"), "BW ", "t_"),
             "ib_write_bw"},
            {"\xff\xfe=", "UTF-16"},
+           {replaced(fio_json(), "\"bw_bytes\" : 0", "\"bw_bytes\" : \"0\""),
+            "write bandwidth of fio's job 'j' is not a number"},
+           {replaced(fio_json(), "\"groupid\" :", "\"groupid\""), "a comma, colon"},
            {"<nvidia_smi_log><a></b></nvidia_smi_log>", "not well-formed"},
            {smi_text(1) + replaced(std::string(300, '|'), "|", "GPU 00000000:01:00.0\n"),
             "limit of 256 GPUs"}}) {
