@@ -137,11 +137,11 @@ install_distribution() {
   if have apt-get; then
     command=(apt-get install --yes --no-install-recommends g++ cmake make ninja-build pkg-config
       patchelf libbenchmark-dev libcli11-dev libfmt-dev libgmock-dev libgtest-dev libhwloc-dev
-      libsimdjson-dev liburing-dev libxml2-dev nlohmann-json3-dev)
+      libibverbs-dev libsimdjson-dev liburing-dev libxml2-dev nlohmann-json3-dev)
   elif have dnf; then
     command=(dnf install --assumeyes gcc-c++ cmake make ninja-build pkgconf-pkg-config patchelf
       google-benchmark-devel cli11-devel fmt-devel gmock-devel gtest-devel hwloc-devel
-      simdjson-devel liburing-devel libxml2-devel json-devel)
+      rdma-core-devel simdjson-devel liburing-devel libxml2-devel json-devel)
   else
     fail "there is neither apt-get nor dnf here; put micromamba on the path, which needs no root"
   fi

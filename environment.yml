@@ -25,4 +25,5 @@ dependencies:
   - liburing
   - libxml2-devel  # hwloc's pkg-config file asks for it
   - nlohmann_json
+  - rdma-core  # for its header; libibverbs is loaded at run time
   - simdjson

@@ -8,6 +8,7 @@ find_package(simdjson REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.4)
 pkg_check_modules(liburing REQUIRED IMPORTED_TARGET liburing>=2.3)
+find_path(NODEGAUGE_VERBS_INCLUDE_DIR infiniband/verbs.h)
 
 # A program's own benchmarks and ours must meet in one registry.
 get_target_property(benchmark_type benchmark::benchmark TYPE)

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <nodegauge/facts.hpp>
@@ -73,6 +74,28 @@ struct Link {
   std::optional<double> bits_per_second;
 };
 
+/// A port of an RDMA adapter.
+struct Port {
+  std::string name;     ///< The adapter's, "mlx5_0". Where that has several ports, "mlx4_0.2".
+  std::string adapter;  ///< As libibverbs names it.
+  int number = 1;
+  std::string link_layer;      ///< "infiniband", "ethernet" for RoCE, or "other".
+  std::string state;           ///< "active", "down", "init" or "armed".
+  std::string physical_state;  ///< "LinkUp", "Polling" or "Disabled".
+  std::optional<double> bits_per_second;
+  std::optional<int> lanes;
+  std::string board;  ///< The maker's name for this model of adapter.
+  std::string firmware;
+  std::optional<bool> software;  ///< The kernel emulates it, as Soft-RoCE does.
+  std::string pci;
+  Pcie pcie;
+  std::optional<NumaId> numa;
+  std::optional<GpuIndex> gpu;  ///< The nearest installed GPU.
+  std::string link;             ///< Its entry of `Node::links`.
+
+  bool active() const { return state == "active"; }
+};
+
 struct Mount {
   std::string label;
   std::string directory;  ///< The directory that is measured.
@@ -119,9 +142,12 @@ struct Node {
   Job job;
   Facts overrides;   ///< Environment variables that replaced the machine's own description.
   std::string bios;  ///< The version of the board's firmware.
+  std::vector<Port> ports;
 
   /// The entry of `gpus` with that index, or null.
   const Gpu* find_gpu(GpuIndex index) const;
+  /// The entry of `ports` with that name, or null.
+  const Port* find_port(std::string_view port) const;
 };
 
 }  // namespace nodegauge

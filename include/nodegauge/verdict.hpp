@@ -20,7 +20,7 @@ enum class Severity : std::uint8_t {
 /// One fault of one node.
 struct Finding {
   std::string node;
-  std::string component;  ///< "gpu:3", "numa:1", "path:scratch" or "node".
+  std::string component;  ///< "gpu:3", "numa:1", "path:scratch", "port:mlx5_0" or "node".
   std::string pci;        ///< Of a GPU.
   std::string uuid;       ///< Of a GPU.
   Severity severity = Severity::info;
@@ -33,6 +33,8 @@ struct Finding {
   std::string reference;  ///< What the figure was held against, and on whose word.
   std::string status;     ///< "new", "persisting" or "fixed", if an earlier file can tell.
   std::string measured;   ///< When the run that shows it started, if that is known.
+  std::string
+      peer;  ///< The other end, if it is about the path between two nodes and blames neither.
 
   bool operator==(const Finding&) const = default;
 };

@@ -23,6 +23,8 @@ CaseInfo::CaseInfo(std::string text)
   const bool quoted = kind == Kind::gpu_tensor && id[id_key::engine] == word::cublas;
   headline = (plain || quoted) && id.family().shown != Shown::in_findings;
   if (is_copy()) allow_for_size();
+  if (is(family::loopback)) allow_for_writes();
+  if (kind == Kind::between_nodes) judged = !peer.empty();
   if (id.imported()) {
     headline = id.family().shown != Shown::in_findings && !id[id_key::row] && !is_in_a_sweep();
     judged = !id[id_key::unknown] && !id[id_key::nodes] && (kind != Kind::collective || count > 1);
@@ -49,9 +51,11 @@ bool CaseInfo::read(const CaseId::Part& part) {
     if (key == id_key::gpu) gpu = number;
     if (key == id_key::numa) numa = number;
     if (key == id_key::path) path = part.value;
+    if (key == id_key::port) port = part.value;
     const Component named(key, part.value);
     if (component.is_node()) component = named;
-    return named.kind()->interchangeable;
+    // Only a node's own runs say which of its ports are alike.
+    return named.kind()->interchangeable && (key != id_key::port || kind == Kind::port);
   } else if (key.role == IdKey::Role::partner && number) {
     other_gpu = number;
     return true;
@@ -93,6 +97,16 @@ void CaseInfo::allow_for_size() {
   }
 }
 
+/// Ports that work at once may share a slot, so they are no references for each other.
+void CaseInfo::allow_for_writes() {
+  headline &= bytes == usual_write_bytes;
+  if (bytes < usual_write_bytes) {
+    tolerance = noise::noisy(noise::majority);
+  } else if (!plain) {
+    tolerance = noise::composite(0);
+  }
+}
+
 std::string CaseInfo::vote_key() const {
   if (is_in_a_sweep()) return fmt::format("{} {}", id.without(id_key::bytes).text(), is_large());
   if (!is_copy()) return fmt::format("{} {} {}", id.family_name(), component.text(), peer);
@@ -115,8 +129,16 @@ std::string case_title(const CaseId& id) {
     if (value == "*") continue;
     if (key == id_key::bytes) {
       const std::uint64_t bytes = parse_number<std::uint64_t>(value).value_or(0);
-      if (bytes != headline_bytes || id.imported()) title += " " + format_bytes(bytes);
+      const Kind kind = id.family().kind;
+      const bool usual = kind == Kind::port || kind == Kind::between_nodes
+                             ? bytes == usual_write_bytes || id.family() != family::loopback
+                             : bytes == headline_bytes;
+      if (!usual || id.imported()) title += " " + format_bytes(bytes);
     } else {
+      if (key == id_key::memory && value == word::gpu) {
+        title += " GPUDirect";
+        continue;
+      }
       const bool side = key == id_key::numa && (value == word::local || value == word::remote);
       title.append(" ").append(key.terse || side ? value : text);
     }

@@ -24,7 +24,8 @@ struct CaseInfo {
   std::optional<int> numa;
   int count = 1;  ///< Of GPUs, readers, workers or cores.
   double bytes = 0;
-  std::string path;    ///< The label.
+  std::string path;  ///< The label.
+  std::string port;
   std::string memory;  ///< "pinned".
   std::string place;   ///< "local", "remote" or a number.
   std::string peer;    ///< The other node, where the figure belongs to two.
@@ -64,6 +65,7 @@ struct CaseInfo {
   bool is_copy() const;
   bool is_large() const;
   void allow_for_size();
+  void allow_for_writes();
 
   bool fills_link_ = false;
 };

@@ -30,6 +30,7 @@ inline constexpr std::string_view links = "PCIe and peers";
 inline constexpr std::string_view gpu = "GPU";
 inline constexpr std::string_view idle = "Idle states";
 inline constexpr std::string_view host = "Host";
+inline constexpr std::string_view network = "Network";
 inline constexpr std::string_view storage = "Storage";
 inline constexpr std::string_view any = "Any part";
 }  // namespace area

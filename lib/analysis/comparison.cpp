@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 #include <tuple>
 
 #include <nodegauge/result.hpp>
@@ -25,7 +26,7 @@ namespace {
 struct NodeVerdict {
   std::vector<Finding> findings;
   Coverage coverage;
-  std::vector<Assessment> with_peers;
+  std::vector<PairTest> pairs;
 };
 
 bool worse(const Finding& first, const Finding& second) {
@@ -74,7 +75,8 @@ NodeVerdict judge_node(Comparison& comparison, std::size_t node, UncheckedList& 
   for (const Assessment& reading : context.readings) record(reading, coverage, headlines);
   comparison.headlines[node] = headlines;  // A copy has no spare room.
   if (comparison.fleet.nodes.size() == 1) comparison.lone_readings = context.readings;
-  return {std::move(context.findings), coverage, std::move(context.with_peers)};
+  return {std::move(context.findings), coverage,
+          pair_tests(comparison.fleet, node, context.with_peers, context.shared_gaps)};
 }
 
 /// Both stages of judging. `judge` does the first for a node.
@@ -89,7 +91,7 @@ void apply_rules(FleetContext& context, Coverage& coverage, const Judge& judge) 
     coverage.skipped += of_node.coverage.skipped;
     coverage.no_reference += of_node.coverage.no_reference;
     std::ranges::move(of_node.findings, std::back_inserter(context.findings));
-    for (const Assessment& reading : of_node.with_peers) context.pairs.push_back({node, reading});
+    std::ranges::move(of_node.pairs, std::back_inserter(context.pairs));
   }
   for (const Cause* each : cause::table) {
     if (each->fleet_rule != nullptr) each->fleet_rule(context);
@@ -111,7 +113,9 @@ FindingsByNode findings_of(const Fleet& fleet) {
   apply_rules(context, unused, [&](std::size_t node) {
     RuleContext rules(fleet, table, node);
     rules.apply_rules();
-    return NodeVerdict{std::move(rules.findings), {}, std::move(rules.with_peers)};
+    return NodeVerdict{std::move(rules.findings),
+                       {},
+                       pair_tests(fleet, node, rules.with_peers, rules.shared_gaps)};
   });
   return by_node(std::move(context.findings));
 }
@@ -155,6 +159,18 @@ void describe_nodes(Fleet& fleet, Verdict& verdict) {
   }
 }
 
+/// A node that stands only second in other nodes' logs was measured too.
+void add_partners(const Fleet& fleet, const std::vector<PairTest>& pairs, Verdict& verdict) {
+  if (pairs.empty()) return;
+  std::set<std::string_view> known;
+  for (const FleetNode& node : fleet.nodes) known.insert(node.name);
+  for (const PairTest& test : pairs) {
+    if (known.insert(test.peer()).second)
+      verdict.groups[fleet.nodes[test.place].type].nodes.emplace_back(test.peer());
+  }
+  for (Group& group : verdict.groups) std::ranges::sort(group.nodes, host_before);
+}
+
 /// Where a run gave no figure, the baseline can still know its GPUs.
 bool baseline_matches(const Comparison& comparison) {
   const std::vector<Series>& series = comparison.table.series;
@@ -178,13 +194,16 @@ Comparison compare(results::Runs runs, const Criteria& criteria) {
   FleetContext context{.fleet = fleet, .absent = absent_nodes(fleet, criteria)};
   apply_rules(context, verdict.coverage,
               [&](std::size_t node) { return judge_node(comparison, node, unchecked); });
-  for (const auto& [node, reading] : context.pairs) {
-    record(reading, verdict.coverage, comparison.headlines[node]);
-    if (fleet.nodes.size() == 1) comparison.lone_readings.push_back(reading);
+  for (const PairTest& test : context.pairs) {
+    if (!test.reading) continue;
+    record(*test.reading, verdict.coverage, comparison.headlines[test.place]);
+    if (fleet.nodes.size() == 1) comparison.lone_readings.push_back(*test.reading);
   }
+  comparison.pairs = node_pairs(context.pairs);
   verdict.unread = fleet.runs.unread;
   unchecked.add_old_nodes();
-  verdict.unchecked = unchecked.folded();
+  verdict.unchecked = std::move(context.unchecked);
+  std::ranges::move(unchecked.folded(), std::back_inserter(verdict.unchecked));
   if (!comparison.unmatched_baseline.empty()) {
     const auto names = fleet.nodes | std::views::transform(&FleetNode::name);
     verdict.unchecked.insert(verdict.unchecked.begin(),
@@ -203,6 +222,7 @@ Comparison compare(results::Runs runs, const Criteria& criteria) {
     for (Finding& finding : own) list_for(verdict, finding, criteria).push_back(std::move(finding));
   }
   describe_nodes(fleet, verdict);
+  add_partners(fleet, context.pairs, verdict);
   for (std::vector<Finding>* list : {&verdict.findings, &verdict.accepted, &verdict.fixed})
     std::ranges::stable_sort(*list, worse);
   return comparison;

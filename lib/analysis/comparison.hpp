@@ -7,7 +7,7 @@
 
 #include <nodegauge/verdict.hpp>
 
-#include "analysis/assessment.hpp"
+#include "analysis/pairs.hpp"
 
 namespace nodegauge::analysis {
 
@@ -27,7 +27,8 @@ struct Comparison {
   SeriesTable table;
   std::vector<std::vector<Headline>> headlines;  ///< For each node.
   std::vector<Assessment> lone_readings;         ///< Where there is one node: all of its figures.
-  std::filesystem::path unmatched_baseline;      ///< One that was given, and judged nothing.
+  std::vector<NodePair> pairs;
+  std::filesystem::path unmatched_baseline;  ///< One that was given, and judged nothing.
 
   /// Whether there was any figure to judge.
   bool has_figures() const { return verdict.coverage.judged + verdict.coverage.no_reference > 0; }

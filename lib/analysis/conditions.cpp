@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/units.hpp"
+
 namespace nodegauge::analysis {
 namespace {
 
@@ -50,6 +52,14 @@ std::string path_conditions(const Run& run, const CaseInfo& info) {
   return text + fmt::format(";disk={} {}", mount->type, mount->source.substr(0, telling));
 }
 
+std::string port_conditions(const Run& run, const CaseInfo& info, const Port& port) {
+  const bool direct = info.memory == word::gpu && shares_a_switch(run, port);
+  return fmt::format(";port={}/{}/{:.0f};line={:.0f}{}{}", port.board, port.link_layer,
+                     port.bits_per_second.value_or(0) / 1e9,
+                     allowed_pcie_rate(port.pcie).value_or(0) / 1e9,
+                     is_far_from(run, port.numa) ? ";far" : "", direct ? ";switch" : "");
+}
+
 std::string numa_conditions(const Run& run, int id) {
   const auto numa = std::ranges::find(run.node.numa, NumaId(id), &NumaNode::id);
   if (numa == run.node.numa.end()) return share(run);
@@ -66,6 +76,7 @@ std::string conditions_of(const Run& run, const CaseInfo& info) {
   const Conditions needed = info.id.family().conditions;
   if (needed == Conditions::gpu_set) text += scaling_conditions(run);
   if (!info.path.empty()) text += path_conditions(run, info);
+  if (const Port* port = port_of(run, info)) text += port_conditions(run, info, *port);
   if (needed == Conditions::cpus || (needed == Conditions::cpus_if_several && info.count > 1)) {
     text += share(run);
   }
@@ -74,9 +85,10 @@ std::string conditions_of(const Run& run, const CaseInfo& info) {
 }
 
 std::string conditions_key(const CaseInfo& info) {
-  return fmt::format("{} {} {} {} {} {} {}", static_cast<int>(info.id.family().conditions),
+  return fmt::format("{} {} {} {} {} {} {} {}", static_cast<int>(info.id.family().conditions),
                      info.gpu.value_or(-1), info.numa.value_or(-1), info.count, info.plain,
-                     info.needs_cpu(), info.path);
+                     info.needs_cpu(), info.path,
+                     info.kind == Kind::port ? info.port + " " + info.memory : "");
 }
 
 bool is_cached_by_accident(const CaseResult& figure, const CaseInfo& info) {

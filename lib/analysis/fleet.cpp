@@ -74,6 +74,7 @@ void choose_headline_sizes(Fleet& fleet) {
 /// How well a run knows the machine. Of other tools, only a dump of the GPUs says much.
 int knowledge_of(const Run& run) {
   if (!run.node.cpu.model.empty()) return 3;
+  if (run.between_nodes()) return -1;
   if (run.imported()) return run.health.before.empty() ? (run.node.gpus.empty() ? 0 : 1) : 2;
   return run.node.gpus.empty() ? 0 : 2;
 }
@@ -84,6 +85,11 @@ std::string test_of(const CaseId& id) {
   for (const IdKey& key : {id_key::gpus, id_key::peer, id_key::port, id_key::path})
     test.append(" ").append(id[key].value_or(""));
   return test;
+}
+
+/// Partners change from one test of the network to the next, so its newest stands for all.
+bool is_superseded(const FleetNode& node, const Run& run) {
+  return run.between_nodes() && &run != node.with_others();
 }
 
 void look_up_parts(Fleet& fleet) {
@@ -106,6 +112,11 @@ const Run& FleetNode::described() const {
     if (!best->node.cpu.model.empty()) break;
   }
   return *best;
+}
+
+const Run* FleetNode::with_others() const {
+  const auto found = std::ranges::find_if(runs | std::views::reverse, &Run::between_nodes);
+  return found == runs.rend() ? nullptr : *found;
 }
 
 std::vector<const Gpu*> FleetNode::gpus() const {
@@ -145,6 +156,7 @@ std::vector<CaseResult> latest_figures(const FleetNode& node) {
   figures.reserve(node.runs.back()->cases.size());
   std::unordered_set<results::TextId> seen;
   for (const Run* run : node.runs | std::views::reverse) {
+    if (is_superseded(node, *run)) continue;
     for (const results::PackedCase& packed : run->cases) {
       const CaseResult figure(*run, packed);
       if (figure.ok() && (node.runs.size() == 1 || seen.insert(figure.shape().id).second)) {
@@ -160,6 +172,7 @@ std::vector<CaseResult> open_gaps(const FleetNode& node) {
   std::unordered_set<std::string> settled;  // Cases and suites.
   std::set<std::pair<std::string_view, Status>> listed;
   for (const Run* run : node.runs | std::views::reverse) {
+    if (is_superseded(node, *run)) continue;
     for (const CaseResult& figure : run->figures()) {
       if (figure.ok()) continue;
       const CaseId id(figure.id());
@@ -174,6 +187,7 @@ std::vector<CaseResult> open_gaps(const FleetNode& node) {
       }
     }
     if (run == node.runs.front()) break;
+    if (run->between_nodes()) continue;
     if (!run->imported()) settled.insert("node");
     for (const CaseResult& figure : run->figures()) {
       if (!figure.ok() || !settled.insert(figure.id()).second) continue;
@@ -215,12 +229,12 @@ double usable_cpus(const Run& run) {
   return listed > 0 ? std::min(listed, quota) : quota;
 }
 
-bool is_far_from(const Run& run, const Gpu& gpu) {
-  if (!gpu.numa) return false;
+bool is_far_from(const Run& run, std::optional<NumaId> numa) {
+  if (!numa) return false;
   const std::vector<NumaId>& allowed = run.node.job.numa;
-  const auto home = std::ranges::find(run.node.numa, *gpu.numa, &NumaNode::id);
+  const auto home = std::ranges::find(run.node.numa, *numa, &NumaNode::id);
   if (home == run.node.numa.end()) return false;
-  if (!allowed.empty() && home->memory_bytes > 0U && std::ranges::count(allowed, *gpu.numa) == 0) {
+  if (!allowed.empty() && home->memory_bytes > 0U && std::ranges::count(allowed, *numa) == 0) {
     return true;
   }
   const auto place = home - run.node.numa.begin();
@@ -241,16 +255,23 @@ bool is_local_path(const Run& run, std::string_view label) {
   return mount != nullptr && mount->shared == false;
 }
 
+const Port* port_of(const Run& run, const CaseInfo& info) {
+  return info.kind == Kind::port ? run.node.find_port(info.port) : nullptr;
+}
+
+bool shares_a_switch(const Run& run, const Port& port) {
+  const Gpu* gpu = port.gpu ? run.node.find_gpu(*port.gpu) : nullptr;
+  return gpu != nullptr && !port.pcie.root_port.empty() &&
+         gpu->pcie.root_port == port.pcie.root_port;
+}
+
 const Link* find_link(const Run& run, std::string_view name) {
   const auto found = std::ranges::find(run.node.links, name, &Link::name);
   return found == run.node.links.end() || name.empty() ? nullptr : &*found;
 }
 
 std::optional<double> allowed_line_rate(const Gpu& gpu) {
-  const Pcie& pcie = gpu.pcie;
-  if (gpu.host_link == "nvlink") return std::nullopt;
-  return pcie_line_rate(std::min(pcie.card_gen.value_or(0), pcie.slot_gen.value_or(0)),
-                        std::min(pcie.card_width.value_or(0), pcie.slot_width.value_or(0)));
+  return gpu.host_link == "nvlink" ? std::nullopt : allowed_pcie_rate(gpu.pcie);
 }
 
 }  // namespace nodegauge::analysis

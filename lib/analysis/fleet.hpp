@@ -24,6 +24,8 @@ struct FleetNode {
 
   /// The newest of the runs that describe the machine best.
   const Run& described() const;
+  /// The newest of the runs with other nodes, or null.
+  const Run* with_others() const;
   /// Each GPU that any run had, as the newest of them saw it, in order of index.
   std::vector<const Gpu*> gpus() const;
 };
@@ -72,8 +74,9 @@ std::optional<CaseResult> earlier_figure(const FleetNode& node, const CaseResult
 /// The CPUs that a job could keep busy, or 0 where unknown.
 double usable_cpus(const Run& run);
 
-/// Whether a job had neither cores nor memory on a GPU's NUMA node, or only one of them.
-bool is_far_from(const Run& run, const Gpu& gpu);
+/// Whether a job had neither cores nor memory on a card's NUMA node, or only one of them.
+bool is_far_from(const Run& run, std::optional<NumaId> numa);
+inline bool is_far_from(const Run& run, const Gpu& gpu) { return is_far_from(run, gpu.numa); }
 
 /// The GPUs of the whole node, as far as it shows them.
 int gpus_installed(const Run& run);
@@ -81,6 +84,10 @@ int gpus_installed(const Run& run);
 const Mount* find_mount(const Run& run, std::string_view label);
 /// Whether the path with that label is known to be on a file system of the node's own.
 bool is_local_path(const Run& run, std::string_view label);
+/// The port that a case of one node tests, or null.
+const Port* port_of(const Run& run, const CaseInfo& info);
+/// Whether a port reaches its nearest GPU without crossing the processor.
+bool shares_a_switch(const Run& run, const Port& port);
 const Link* find_link(const Run& run, std::string_view name);
 
 /// Bytes per second of the best link that a card and its slot allow.

@@ -22,13 +22,14 @@ std::vector<const Run*> runs_before(const FleetNode& node) {
     std::unordered_set<results::TextId> cases;
     bool over = false;
   };
-  std::map<std::string_view, Round> rounds;  // By tool.
+  std::map<std::string_view, Round> rounds;  // By source.
   std::vector<const Run*> before;
   for (const Run* run : node.runs | std::views::reverse) {
-    Round& round = rounds[run->origin.tool];
+    Round& round = rounds[run->source()];
     if (!round.over && !round.runs.empty() && is_same_run(*run, *round.runs.back())) continue;
-    // A run without cases is a snapshot, which any newer one repeats.
-    round.over = round.over || (!round.runs.empty() && run->cases.empty()) ||
+    // A run without cases is a snapshot, which any newer one repeats. So is a test of the network.
+    round.over = round.over ||
+                 (!round.runs.empty() && (run->cases.empty() || run->between_nodes())) ||
                  std::ranges::any_of(run->figures(), [&](const CaseResult& figure) {
                    return round.cases.contains(figure.shape().id);
                  });
@@ -56,7 +57,11 @@ std::optional<CaseResult> lead_of(const Finding& finding, const FleetNode& node)
 const Run* run_behind(const Finding& finding, const FleetNode& node) {
   if (const auto lead = lead_of(finding, node)) return &lead->run();
   const Cause* cause = find_cause(finding.cause);
-  if (cause == nullptr || !cause->standing) return node.runs.back();
+  if (cause == nullptr || !cause->standing) {
+    const bool of_pairs = !finding.cases.empty() && CaseId(finding.cases.front())[id_key::peer];
+    if (const Run* shared = node.with_others()) return of_pairs ? shared : &node.described();
+    return node.runs.back();
+  }
   for (const Run* run : node.runs | std::views::reverse) {
     if (!run->health.before.empty()) return run;
   }
@@ -66,7 +71,7 @@ const Run* run_behind(const Finding& finding, const FleetNode& node) {
 bool is_same_fault(const Finding& first, const Finding& second) {
   const bool of_node =
       first.component == Component().text() || second.component == Component().text();
-  if (first.component != second.component && !of_node) return false;
+  if ((first.component != second.component && !of_node) || first.peer != second.peer) return false;
   if (first.cases.empty() || second.cases.empty()) return first.cause == second.cause;
   // A later run may have found the cause of what was unexplained.
   return (first.cause == second.cause && first.cause != cause::unexplained.id &&
@@ -94,7 +99,7 @@ bool was_examined(const Finding& finding, const FleetNode& before, const Run& no
   const bool standing = cause != nullptr && cause->standing;
   const auto part = Component::parse(finding.component).value_or(Component());
   return std::ranges::any_of(before.runs, [&](const Run* run) {
-    if (!standing) return run->origin.tool == now.origin.tool && !finding.ratio;
+    if (!standing) return run->source() == now.source() && !finding.ratio;
     return part.is_node() ? !run->health.before.empty() : run->health.before.contains(part);
   });
 }
@@ -130,11 +135,14 @@ bool mark_if_mended(const Fleet& fleet, const FleetNode& node, const FleetNode& 
   const Run* newest = run_behind(old, node);
   if (const auto gap = lead_of(old, node); gap && !gap->ok()) {
     // The run that made up for a failed case need not have a case of that very id.
-    for (const Run* run : node.runs)
-      newest = run->origin.tool == gap->run().origin.tool ? run : newest;
+    for (const Run* run : node.runs) newest = run->source() == gap->run().source() ? run : newest;
   }
   const Run& now = *newest;
   if (old.severity == Severity::info || std::ranges::count(before.runs, &now) > 0) return false;
+  const auto met_again = [&](const CaseResult& figure) {
+    return fleet.info(figure).peer == old.peer;
+  };
+  if (!old.peer.empty() && std::ranges::none_of(now.figures(), met_again)) return false;
   old.history = fmt::format("It is gone in {}.", run_named(now));
   const auto was = old.ratio < 1 && old.ratio ? lead_of(old, before) : std::nullopt;
   if (const auto is = was ? lead_of(old, node) : std::nullopt) {

@@ -17,7 +17,8 @@ constexpr std::array providers{from_peers, from_baseline, from_past, from_siblin
                                from_tensor_cores, from_memory_bus, from_peer_path, from_all_reduce,
                                from_published_sweep, from_one_gpu, from_nominal_step, from_warm_gpu,
                                from_usual_start, from_rated_clock, from_memory_channels,
-                               from_read_path, from_slowest_disk, from_feed_stages};
+                               from_read_path, from_slowest_disk, from_feed_stages, from_line_rate,
+                               from_host_loopback, from_slowest_adapter};
 
 std::optional<Severity> loss_against(const Assessment& reading, const Expectation& expected,
                                      double ratio) {

@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "analysis/causes/table.hpp"
+#include "schema/errors.hpp"
 
 namespace nodegauge::analysis {
 
@@ -23,7 +24,10 @@ RuleContext::RuleContext(const Fleet& whole, const SeriesTable& series, std::siz
   const auto has_peer = [](const Assessment& reading) { return !reading.info->peer.empty(); };
   std::ranges::copy_if(readings, std::back_inserter(with_peers), has_peer);
   std::erase_if(readings, has_peer);
-  const auto of_several = [](const CaseResult& gap) { return gap.run().origin.nodes > 1; };
+  const auto of_several = [](const CaseResult& gap) {
+    const bool went_wrong = gap.status() != Status::skipped || gap.error() == errors::nccl_setup;
+    return gap.run().origin.nodes > 1 || (gap.run().between_nodes() && went_wrong);
+  };
   std::ranges::copy_if(gaps, std::back_inserter(shared_gaps), of_several);
   std::erase_if(gaps, of_several);
 

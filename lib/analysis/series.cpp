@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numbers>
+#include <ranges>
 #include <set>
 #include <tuple>
 #include <unordered_map>
@@ -120,7 +121,8 @@ class Builder {
       const std::uint32_t place = slot.series = place_of(node, figure, *conditions);
       ++table_.series[place].count;
       Pool& pool = pools_[table_.series[place].pool];
-      pool.several_nodes |= pool.first_node != &node;
+      pool.several_nodes |=
+          pool.first_node != &node || (!info.peer.empty() && pool.series.size() > 1);
       if (!info.path.empty()) add_route(figure, info);
     }
     if (layout_ == nullptr || slots != unsorted_) {
@@ -201,12 +203,40 @@ class Builder {
     return calm.empty() ? std::move(crowded) : std::move(calm);
   }
 
+  /// The figures of a pool of pairs, less those of nodes that are slow with every partner. One such
+  /// node has a part in two of three nodes' pairs, and suspects are measured most.
+  std::vector<double> logs_of_sound_pairs(const Pool& pool) const {
+    constexpr double least_share = 0.8;  // Of the usual node's best figure. A guess.
+    const auto each_figure = [&](const auto& visit) {
+      for (const std::size_t place : pool.series) {
+        for (const auto& [slot, nodes] : sources_[place]) {
+          for (const std::size_t node : *nodes) {
+            visit(fleet_.nodes[node].name, table_.series[place].info->peer,
+                  slot->in(fleet_.nodes[node]).speed());
+          }
+        }
+      }
+    };
+    std::map<std::string_view, double> best;
+    each_figure([&](std::string_view node, std::string_view peer, double speed) {
+      for (const std::string_view end : {node, peer}) best[end] = std::max(best[end], speed);
+    });
+    const auto speeds = best | std::views::values;
+    const double least = least_share * upper_median({speeds.begin(), speeds.end()});
+    std::vector<double> logs;
+    each_figure([&](std::string_view node, std::string_view peer, double speed) {
+      if (best[node] >= least && best[peer] >= least) logs.push_back(std::log(speed));
+    });
+    return logs;
+  }
+
   void settle(const Pool& pool) {
     std::vector<double> all;
     for (const std::size_t place : pool.series) {
       logs_[place] = logs_of(place);
       all.insert(all.end(), logs_[place].begin(), logs_[place].end());
     }
+    if (!table_.series[pool.series.front()].info->peer.empty()) all = logs_of_sound_pairs(pool);
     const Expected of_pool{std::exp(upper_median(all)), robust_deviation(all)};
 
     std::vector<double> distances;

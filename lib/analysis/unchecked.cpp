@@ -10,8 +10,10 @@
 #include "analysis/attendance.hpp"
 #include "analysis/gaps.hpp"
 #include "analysis/gpu_health.hpp"
+#include "analysis/host_list.hpp"
 #include "base/number_list.hpp"
 #include "base/text.hpp"
+#include "schema/errors.hpp"
 
 namespace nodegauge::analysis {
 namespace {
@@ -44,6 +46,10 @@ std::string_view subject_of(const Family& family) {
   if (family == family::all_reduce) return "all-reduce";
   if (family.shown == Shown::in_findings) return {};
   switch (family.kind) {
+    case Kind::port:
+      return "RDMA ports";
+    case Kind::between_nodes:
+      return {};
     case Kind::host_copy:
       return "host-GPU copies";
     case Kind::gpu_compute:
@@ -93,6 +99,10 @@ void list_gaps(const RuleContext& context, Blanks& blanks) {
   std::map<std::pair<std::string_view, std::string_view>, Gaps> alike;
   for (const CaseResult& gap : context.gaps) {
     if (without_gpus && gap.error() == none.error) continue;
+    if (gap.error() == errors::no_port) {
+      blanks.add(Blank::unloaded, "RDMA ports", why(gap));
+      continue;
+    }
     alike[{context.fleet.info(gap).id.family_name(), gap.error()}].push_back(gap);
   }
   for (const auto& [key, gaps] : alike) {
@@ -100,22 +110,26 @@ void list_gaps(const RuleContext& context, Blanks& blanks) {
     std::set<std::string> titles;
     std::set<int> gpus;
     std::set<std::string> paths;
+    std::vector<std::string> ports;
     for (const CaseResult& gap : gaps) {
       const CaseInfo& info = context.fleet.info(gap);
       titles.insert(check_title(info));
       if (info.gpu) gpus.insert(*info.gpu);
       if (!info.path.empty()) paths.insert(info.path);
+      if (!info.port.empty()) ports.push_back(info.port);
     }
     std::string title = *titles.begin();
     const auto beside = [&](const Assessment& reading) {
       const CaseInfo& info = *reading.info;
       return info.id.family_name() == family_name && (!info.gpu || gpus.contains(*info.gpu)) &&
+             (info.port.empty() || std::ranges::count(ports, info.port) > 0) &&
              (info.path.empty() || paths.contains(info.path)) && check_title(info) == title;
     };
     if (titles.size() > 1 || std::ranges::any_of(context.readings, beside)) {
       title = fmt::format("{} case{} of {}", gaps.size(), gaps.size() == 1 ? "" : "s",
                           titles.size() > 1 ? family_name : title);
     }
+    if (!ports.empty()) title += " on port:" + fold_hosts(ports);
     blanks.add(Blank::no_figure,
                title + (paths.size() == 1 ? " on path:" + *paths.begin() : on_which(gpus, context)),
                why(gaps.front()));
@@ -172,7 +186,9 @@ void list_not_run(const RuleContext& context, const Tried& tried, Blanks& blanks
   for (const SuiteSchema& suite : suite_schemas) {
     if (suite.imported || tried.suites.contains(suite.unknown.name)) continue;
     for (const Family& family : suite.families) {
-      if (gpus_needed(family) > context.gpus.size()) continue;
+      if (gpus_needed(family) > context.gpus.size() ||
+          (family.kind == Kind::port && run.node.ports.empty()))
+        continue;
       if (!covered.contains(subject_of(family)))
         blanks.add(Blank::not_run, std::string(subject_of(family)), reason);
       if (family == family::tensor && !tried.cublas) blanks.add(Blank::not_run, "cuBLAS", reason);
@@ -260,7 +276,17 @@ void list_idle_ports(const RuleContext& context, Blanks& blanks) {
   std::set<std::string_view> used;
   for (const Assessment& reading : context.readings) {
     if (!reading.info->path.empty()) used.insert(reading.figure.text(evidence::link));
+    if (const Port* port = port_of(reading.run(), *reading.info)) {
+      used.insert(port->link);
+      if (context.with_peers.empty()) {
+        blanks.add(
+            Blank::caveat, "cables and switches",
+            "a loopback tests only the adapter and its slot; `fleet --network` tests the rest");
+      }
+    }
   }
+  for (const Assessment& reading : context.with_peers)
+    used.insert(reading.figure.text(evidence::interface));
   const std::vector<Link>& links = context.node.described().node.links;
   const auto idle = std::ranges::count_if(
       links, [&](const Link& link) { return link.up != false && !used.contains(link.name); });

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace nodegauge::analysis {
 namespace {
@@ -48,10 +49,21 @@ class Numbers {
       add(usual::nvlinks, index, gpu->nvlinks_active);
       add(usual::slot_rate, index, allowed_line_rate(*gpu));
     }
+    if (run.ours) add_ports(run.node.ports);
     if (std::ssize(run.node.gpus) != run.node.gpus_installed) return;
     for (const Gpu& gpu : run.node.gpus) {
       add(usual::own_uplink, std::to_string(gpu.index.value),
           std::optional(uplink_sharers(run, gpu) == 1));
+    }
+  }
+
+  void add_ports(const std::vector<Port>& ports) {
+    add(usual::active_ports, "", std::optional(std::ranges::count_if(ports, &Port::active)));
+    for (const Port& port : ports) {
+      add(usual::port_active, port.name, std::optional(port.active()));
+      if (!port.active()) continue;
+      add(usual::port_rate, port_and_board(port), port.bits_per_second);
+      add(usual::port_slot, port_and_board(port), allowed_pcie_rate(port.pcie));
     }
   }
 
@@ -81,6 +93,7 @@ class Numbers {
         }
       }
     }
+    if (const std::string ports(usual::active_ports); usual[ports] == 0) usual.erase(ports);
     return usual;
   }
 
@@ -103,6 +116,7 @@ std::map<std::string, std::string> stated_texts(const Node& node) {
     texts[key_of("file system", mount.label)] = mount.type;
     texts[key_of("mount options", mount.label)] = common_options(mount.options);
   }
+  for (const Port& port : node.ports) texts[key_of("firmware", port.name)] = port.firmware;
   std::erase_if(texts, [](const auto& entry) { return entry.second.empty(); });
   return texts;
 }

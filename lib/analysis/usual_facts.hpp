@@ -25,7 +25,14 @@ inline constexpr std::string_view slot_rate = "line_rate";        ///< Of a GPU 
 inline constexpr std::string_view own_uplink = "own_uplink";      ///< Of a GPU index: 0 or 1.
 inline constexpr std::string_view link_rate = "bits_per_second";  ///< Of a path's label.
 inline constexpr std::string_view over_rdma = "rdma";             ///< Of a path's label: 0 or 1.
+inline constexpr std::string_view active_ports = "active_ports";
+inline constexpr std::string_view port_active = "active";        ///< Of a port's name: 0 or 1.
+inline constexpr std::string_view port_rate = "port_rate";       ///< Of a `port_and_board`.
+inline constexpr std::string_view port_slot = "port_line_rate";  ///< The same.
 }  // namespace usual
+
+/// Nodes of one type may have unlike adapters under one name.
+inline std::string port_and_board(const Port& port) { return port.name + " " + port.board; }
 
 /// The middle value or, of two, the higher. More is better in every number that is judged, so this
 /// is a healthy value until more than half are sick.

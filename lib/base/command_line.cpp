@@ -48,6 +48,10 @@ void CommandLine::flag(const std::string& name, bool& target, const std::string&
   parser_->app.add_flag(name, target, help)->group(parser_->section)->disable_flag_override();
 }
 
+void CommandLine::flag(const std::string& name, std::string& target, const std::string& help) {
+  parser_->app.add_flag(name, target, help)->group(parser_->section);
+}
+
 void CommandLine::option(const std::string& name, const std::string& placeholder,
                          const std::string& help, const Take& take) {
   const Take take_named = [name, take](const std::string& value) { take_as(name, take, value); };

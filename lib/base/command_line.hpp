@@ -22,6 +22,9 @@ class CommandLine {
 
   void flag(const std::string& name, bool& target, const std::string& help);
 
+  /// A flag that may have a value, joined to it by "=". Without one, `target` becomes "true".
+  void flag(const std::string& name, std::string& target, const std::string& help);
+
   /// A flag with a value, shown as `name placeholder`. `take` may throw `UsageError`, whose text
   /// gets the flag's name in front.
   void option(const std::string& name, const std::string& placeholder, const std::string& help,

@@ -17,6 +17,11 @@ std::optional<double> Measurement::rate() const {
   return work / median(seconds);
 }
 
+const Port* Node::find_port(std::string_view port) const {
+  const auto found = std::ranges::find(ports, port, &Port::name);
+  return found == ports.end() ? nullptr : &*found;
+}
+
 const Gpu* Node::find_gpu(GpuIndex index) const {
   const auto found = std::ranges::find(gpus, index, &Gpu::index);
   return found == gpus.end() ? nullptr : &*found;

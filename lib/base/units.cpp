@@ -66,4 +66,9 @@ std::optional<double> pcie_line_rate(int gen, int width) {
   return lane.at(gen - 1) * width / 8;
 }
 
+std::optional<double> allowed_pcie_rate(const Pcie& pcie) {
+  return pcie_line_rate(std::min(pcie.card_gen.value_or(0), pcie.slot_gen.value_or(0)),
+                        std::min(pcie.card_width.value_or(0), pcie.slot_width.value_or(0)));
+}
+
 }  // namespace nodegauge

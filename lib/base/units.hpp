@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include <nodegauge/node.hpp>
+
 namespace nodegauge {
 
 inline constexpr std::uint64_t kib = 1024;
@@ -25,5 +27,7 @@ std::optional<std::uint64_t> parse_bytes(std::string_view text);
 
 /// Bytes per second, one way, of a PCIe link before packet overhead.
 std::optional<double> pcie_line_rate(int gen, int width);
+/// The same, of the best link that a card and its slot allow.
+std::optional<double> allowed_pcie_rate(const Pcie& pcie);
 
 }  // namespace nodegauge

@@ -62,17 +62,7 @@ class BatchLauncher final : public Launcher {
                                     "--nodes=1",
                                     "--no-requeue",
                                     "--output=" + literal(log)};
-    const auto unless = [&](std::string_view flags, const std::string& argument) {
-      if (!find_flag(plan_.extra, flags)) sbatch.push_back(argument);
-    };
-    unless("--time -t", fmt::format("--time={}", plan_.minutes));
-    unless("--exclusive --oversubscribe -s", "--exclusive");
-    unless("--mem --mem-per-cpu --mem-per-gpu", "--mem=0");
-    if (state.gpus > 0) {
-      unless("--gres --gpus -G --gpus-per-node --gpus-per-task --gpus-per-socket",
-             fmt::format("--gres=gpu:{}", state.gpus));
-    }
-    sbatch.insert(sbatch.end(), plan_.extra.begin(), plan_.extra.end());
+    std::ranges::move(whole_node_arguments(plan_, state), std::back_inserter(sbatch));
     sbatch.push_back("--wrap=exec " + shell_line(plan_.program));
     Command command{sbatch};
     for (const char* name : {"SBATCH_ARRAY_INX", "SBATCH_WAIT", "SBATCH_ERROR"}) {
@@ -150,6 +140,22 @@ class BatchLauncher final : public Launcher {
 };
 
 }  // namespace
+
+std::vector<std::string> whole_node_arguments(const Plan& plan, const NodeState& state) {
+  std::vector<std::string> all;
+  const auto unless = [&](std::string_view flags, const std::string& argument) {
+    if (!find_flag(plan.extra, flags)) all.push_back(argument);
+  };
+  unless("--time -t", fmt::format("--time={}", plan.minutes));
+  unless("--exclusive --oversubscribe -s", "--exclusive");
+  unless("--mem --mem-per-cpu --mem-per-gpu", "--mem=0");
+  if (state.gpus > 0) {
+    unless("--gres --gpus -G --gpus-per-node --gpus-per-task --gpus-per-socket",
+           fmt::format("--gres=gpu:{}", state.gpus));
+  }
+  all.insert(all.end(), plan.extra.begin(), plan.extra.end());
+  return all;
+}
 
 std::unique_ptr<Launcher> batch_launcher(const Plan& plan) {
   return std::make_unique<BatchLauncher>(plan);

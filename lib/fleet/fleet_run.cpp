@@ -57,7 +57,8 @@ void add_unfinished(Verdict& verdict, const Folder& folder, const std::string& n
 }
 
 void judge_folder(FleetRun& run, Folder& folder, const Names& nodes,
-                  const analysis::Criteria& criteria) {
+                  const analysis::Criteria& criteria,
+                  std::vector<std::filesystem::path> files = {}) {
   folder.refresh();
   run.unfinished.clear();
   for (const std::string& node : still_to_measure(folder, nodes)) {
@@ -65,7 +66,8 @@ void judge_folder(FleetRun& run, Folder& folder, const Names& nodes,
     run.unfinished[node] = folder.last_words(node);
     run.not_measured.erase(node);
   }
-  results::Runs runs = importers::load_runs(folder.result_files());
+  std::ranges::move(folder.result_files(), std::back_inserter(files));
+  results::Runs runs = importers::load_runs(files);
   // With no result at all the fault is likelier in the command than in every node.
   if (runs.runs.empty()) return;
   run.comparison.emplace(analysis::compare(std::move(runs), criteria));
@@ -146,6 +148,19 @@ FleetRun fleet_run(Launcher& launcher, Folder& folder, const Names& nodes, const
   return run;
 }
 
+void judge_with_network(FleetRun& run, Folder& folder, const Names& nodes,
+                        const analysis::Criteria& criteria) {
+  folder.refresh();
+  if (!folder.network_files().empty())
+    judge_folder(run, folder, nodes, criteria, folder.network_files());
+  std::map<std::string, std::vector<std::string>> by_reason;
+  for (const auto& [node, reason] : run.not_paired) by_reason[reason].push_back(node);
+  for (auto& [reason, left_out] : by_reason) {
+    std::vector<Unchecked>& list = run.comparison->verdict.unchecked;
+    list.insert(list.begin(), {"the network between nodes", reason, std::move(left_out)});
+  }
+}
+
 std::string fleet_run_text(const FleetRun& run) {
   std::string text;
   const auto line = [&](std::string_view heading, const Names& nodes) {
@@ -156,6 +171,7 @@ std::string fleet_run_text(const FleetRun& run) {
   line("Suspect, but without a second run", run.unconfirmed);
   text += lines_by_reason("unfinished", run.unfinished);
   text += lines_by_reason("not measured", run.not_measured);
+  text += lines_by_reason("not paired", run.not_paired);
   return run.comparison ? text + report::exclusion_text(run.comparison->verdict) : text;
 }
 

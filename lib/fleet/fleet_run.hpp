@@ -15,6 +15,7 @@ struct FleetRun {
   std::optional<analysis::Comparison> comparison;
   std::map<std::string, std::string> not_measured;  ///< With the reason.
   std::map<std::string, std::string> unfinished;    ///< With the end of the job's log.
+  std::map<std::string, std::string> not_paired;    ///< With the reason.
 
   // What became of the suspects.
   Names confirmed;
@@ -30,6 +31,10 @@ Names still_to_measure(Folder& folder, const Names& nodes);
 FleetRun fleet_run(Launcher& launcher, Folder& folder, const Names& nodes, const Pace& pace,
                    const analysis::Criteria& criteria,
                    const std::function<void(const std::string&)>& announce);
+
+/// Judges the folder again, now with any tests between nodes that it holds.
+void judge_with_network(FleetRun& run, Folder& folder, const Names& nodes,
+                        const analysis::Criteria& criteria);
 
 /// What follows the comparison: second runs, nodes that were not measured, and the nodes to avoid.
 std::string fleet_run_text(const FleetRun& fleet_run);

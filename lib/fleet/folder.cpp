@@ -16,6 +16,8 @@ namespace nodegauge::fleet {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view network_mark = "-network";
+
 Folder::Folder(const fs::path& path) {
   std::error_code error;
   path_ = fs::weakly_canonical(fs::absolute(path) / "", error).parent_path();
@@ -47,13 +49,15 @@ std::string Folder::job_name() const {
 
 void Folder::refresh() {
   files_.clear();
+  network_files_.clear();
   std::erase_if(complete_, [](const auto& entry) { return !entry.second; });
   std::error_code error;
   for (fs::directory_iterator entry(path_, error), end; !error && entry != end;
        entry.increment(error)) {
     const std::string name = entry->path().filename();
     if (name.starts_with('.') || !name.ends_with(".json")) continue;
-    files_[name.substr(0, name.rfind('-'))].push_back(entry->path());
+    const std::string node = name.substr(0, name.rfind('-'));
+    (node.ends_with(network_mark) ? network_files_ : files_[node]).push_back(entry->path());
   }
 }
 
@@ -85,6 +89,10 @@ std::vector<fs::path> Folder::result_files() {
   }
   std::ranges::sort(chosen);
   return chosen;
+}
+
+fs::path Folder::network_file(const std::string& node, const std::string& run_id) const {
+  return path_ / fmt::format("{}{}-{}.json", node, network_mark, run_id);
 }
 
 int Folder::attempts(const std::string& node) const {

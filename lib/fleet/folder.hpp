@@ -10,7 +10,8 @@
 namespace nodegauge::fleet {
 
 /// The folder of one fleet, which is all that a second call needs in order to resume. It holds the
-/// nodes' result files, NODE-RUNID.json, and for each job that started, logs/NODE.N.log.
+/// nodes' result files, NODE-RUNID.json and NODE-network-RUNID.json, and for each job that started,
+/// logs/NODE.N.log.
 class Folder {
  public:
   /// Changes nothing.
@@ -30,6 +31,10 @@ class Folder {
   /// The files to judge: those of a node's complete runs or, if it has none, of the others.
   std::vector<std::filesystem::path> result_files();
 
+  /// Those of the tests between nodes, which are not among `result_files`.
+  const std::vector<std::filesystem::path>& network_files() const { return network_files_; }
+  std::filesystem::path network_file(const std::string& node, const std::string& run_id) const;
+
   /// How many jobs have started on that node.
   int attempts(const std::string& node) const;
   std::filesystem::path log(const std::string& node, int attempt) const;
@@ -47,6 +52,7 @@ class Folder {
   std::filesystem::path path_;
   FileDescriptor lock_;
   std::map<std::string, std::vector<std::filesystem::path>> files_;
+  std::vector<std::filesystem::path> network_files_;
   std::map<std::filesystem::path, bool> complete_;
 };
 

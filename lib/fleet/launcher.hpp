@@ -66,6 +66,10 @@ class Launcher {
 /// A batch job for each node. Throws `UsageError` for arguments that would defeat the plan.
 std::unique_ptr<Launcher> batch_launcher(const Plan& plan);
 
+/// The arguments of sbatch or salloc that ask for all of such a node, unless the plan's own, which
+/// follow them, say otherwise.
+std::vector<std::string> whole_node_arguments(const Plan& plan, const NodeState& state);
+
 /// A job step for each node of the allocation that this process is in.
 std::unique_ptr<Launcher> step_launcher(const Plan& plan);
 

@@ -8,6 +8,7 @@
 
 #include <nodegauge/measurement.hpp>
 
+#include "base/files.hpp"
 #include "base/pci_address.hpp"
 #include "gpu/kernel_args.hpp"
 
@@ -158,6 +159,9 @@ class Device {
   virtual std::unique_ptr<Memory> allocate(MemoryKind kind, std::size_t bytes) = 0;
   /// Pins memory that the caller owns and keeps for longer. Throws as `allocate` does.
   virtual std::unique_ptr<Memory> pin(std::span<std::byte> memory) = 0;
+  /// A dma-buf for device memory of whole pages, by which an adapter can reach it. None where the
+  /// driver or the card has no such thing.
+  virtual FileDescriptor export_memory(const Memory& memory, std::size_t bytes) = 0;
   virtual std::unique_ptr<Stream> make_stream() = 0;
   virtual std::unique_ptr<Event> make_event() = 0;
   virtual std::unique_ptr<PeerAccess> reach(const Device& peer) = 0;

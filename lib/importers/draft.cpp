@@ -18,22 +18,6 @@ std::string digest_of(std::string_view text) {
   return fmt::format("{:012x}", hash >> 16U);
 }
 
-Facts row_of(const std::string& id, const Sample& sample, std::size_t place, std::size_t count) {
-  Facts row{{"name", id},
-            {"run_name", id},
-            {"run_type", "iteration"},
-            {"repetitions", count},
-            {"repetition_index", place},
-            {"threads", 1},
-            {"iterations", 1},
-            {"real_time", 1e9 * sample.seconds},
-            {"cpu_time", 1e9 * sample.seconds},
-            {"time_unit", "ns"}};
-  if (sample.bytes_per_second > 0) row.set("bytes_per_second", sample.bytes_per_second);
-  if (sample.items_per_second > 0) row.set("items_per_second", sample.items_per_second);
-  return row;
-}
-
 }  // namespace
 
 void check_limit(std::size_t count, std::size_t limit, std::string_view things) {
@@ -95,10 +79,7 @@ void Draft::set_date(std::optional<std::int64_t> seconds) {
 
 results::Result Draft::finish() && {
   for (const results::CaseRecord& entry : result_.cases) {
-    if (entry.status != Status::ok) continue;
-    const std::vector<Sample>& samples = samples_[entry.id];
-    for (std::size_t i = 0; i < samples.size(); ++i)
-      result_.rows.push_back(row_of(entry.id, samples[i], i, samples.size()));
+    if (entry.status == Status::ok) results::add_rows(result_.rows, entry.id, samples_[entry.id]);
   }
   result_.run_id = digest_of(to_json(results::to_value(result_), Layout::one_line));
   result_.version = version();

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "results/result.hpp"
+#include "results/rows.hpp"
 #include "schema/case_id.hpp"
 #include "schema/errors.hpp"
 
@@ -23,12 +24,7 @@ void check_limit(std::size_t count, std::size_t limit, std::string_view things);
 /// `text` with `_` for each character that a case id's value may not hold.
 std::string id_word(std::string_view text);
 
-/// What a tool measured once. Zero where it did not.
-struct Sample {
-  double bytes_per_second = 0;
-  double items_per_second = 0;
-  double seconds = 0;
-};
+using results::Sample;
 
 /// A result that is being made from another tool's output. It is complete until told otherwise.
 class Draft {

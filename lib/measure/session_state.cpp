@@ -10,6 +10,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "node/host.hpp"
+#include "node/ports.hpp"
 #include "node/system_files.hpp"
 
 namespace nodegauge {
@@ -221,6 +222,7 @@ Health SessionState::health_before() const {
   const double began = monotonic_seconds();
   Health health{.before = gpu_states()};
   if (!health.before.empty()) health.before_at = began;
+  if (host_) health.ports_before = node::port_states(host_->ports);
   health.merge({.xids = take_xids()});
   return health;
 }
@@ -228,6 +230,7 @@ Health SessionState::health_before() const {
 Health SessionState::health_after() const {
   Health health{.after = gpu_states()};
   if (!health.after.empty()) health.after_at = monotonic_seconds();
+  if (host_) health.ports_after = node::port_states(host_->ports);
   health.merge({.xids = take_xids()});
   return health;
 }

@@ -47,7 +47,8 @@ class SessionState {
   /// What NVML says now of each GPU that this run has had. Where CUDA failed to start, that is each
   /// card that NVML shows, as its state may be the reason.
   NodeState gpu_states() const;
-  /// That, with its time and any new Xids, as a run's first or last reading.
+  /// That, with its time, any new Xids and the state of the ports, as a run's first or last
+  /// reading.
   Health health_before() const;
   Health health_after() const;
   /// The Xid events since `node`, or since the last call. Any thread may ask, at any time.

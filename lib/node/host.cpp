@@ -7,6 +7,7 @@
 #include "node/cpu_clocks.hpp"
 #include "node/links.hpp"
 #include "node/pcie.hpp"
+#include "node/ports.hpp"
 #include "node/system_files.hpp"
 
 namespace nodegauge::node {
@@ -51,6 +52,9 @@ Node describe_host(const Topology& topology) {
   for (Gpu& gpu : node.gpus) gpu.pcie = pcie_capability(gpu.pci, node.is_virtual != true);
   if (!node.gpus.empty()) node.iommu = iommu_mode(node.gpus.front().pci);
   node.links = describe_links();
+  // Nor are its ports.
+  if (topology.is_this_machine() || environment("NODEGAUGE_SYSROOT"))
+    node.ports = describe_ports(node);
   describe_job(node.job);
   for (const char* variable : {"HWLOC_XMLFILE", "NODEGAUGE_SYSROOT"}) {
     node.overrides.set(variable, environment(variable));

@@ -142,6 +142,12 @@ std::vector<Link> describe_links() {
   return links;
 }
 
+std::map<Path, std::string> links_of_ports() {
+  std::map<Path, std::string> names;
+  for (const auto& [name, found] : find_links()) names[found.port] = name;
+  return names;
+}
+
 LinkMeter::LinkMeter() {
   for (const auto& [name, found] : find_links()) {
     // A bond's counters miss what its members receive by RDMA.

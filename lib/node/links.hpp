@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
+#include <string>
 #include <vector>
 
 #include <nodegauge/node.hpp>
@@ -14,6 +16,9 @@ namespace nodegauge::node {
 /// Every Ethernet and InfiniBand link, by name: ports, bonds, and a container's own interface.
 /// Bridges, VLANs and others that only pass on what a port has received are left out.
 std::vector<Link> describe_links();
+
+/// The name of the link of each RDMA port, by the port's folder in sysfs.
+std::map<std::filesystem::path, std::string> links_of_ports();
 
 /// What one link has moved, for all of the node's jobs together.
 struct LinkTraffic {

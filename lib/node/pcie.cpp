@@ -71,6 +71,12 @@ std::optional<PcieLink> slowest_hop(const std::string& pci, bool with_ports) {
   return slowest;
 }
 
+std::size_t shared_ports(const std::string& first, const std::string& second) {
+  const std::vector<std::string> ours = ports_above(first);
+  const std::vector<std::string> theirs = ports_above(second);
+  return std::ranges::mismatch(ours, theirs).in1 - ours.begin();
+}
+
 std::string iommu_mode(const std::string& pci) {
   if (const auto type = read_system(folder_of(pci) / "iommu_group/type")) {
     return *type == "identity" ? "passthrough" : "translated";

@@ -146,6 +146,8 @@ Notes notes_by_kind(const Alike& alike, const NodeChecks& checks) {
     case Kind::host_copy:
       return info.headline && info.fills_link() ? Notes{.needed = {link_note(alike)}}
                                                 : Notes{.extra = {link_note(alike)}};
+    case Kind::port:
+      return {.extra = {trained_link(*first.figure)}};
     case Kind::scaling:
       return scaling_notes(first, checks);
     case Kind::host_cores:

@@ -6,6 +6,7 @@
 #include <set>
 #include <tuple>
 
+#include "analysis/host_list.hpp"
 #include "analysis/unchecked.hpp"
 #include "base/number_list.hpp"
 #include "report/overview.hpp"
@@ -115,6 +116,11 @@ std::string parts_text(const Alike& alike) {
     return counted(first.info->count, "GPU");
   if (first.info != nullptr && first.info->kind == Kind::host_cores)
     return counted(first.info->count, "CPU");
+  if (first.part.is(id_key::port) && first.info != nullptr) {
+    std::vector<std::string> ports;
+    for (const Check* check : alike) ports.push_back(check->info->port);
+    return analysis::fold_hosts(ports);
+  }
   std::set<int> numbers;
   for (const Check* check : alike) {
     if (check->part.is(id_key::gpu) && check->gpu) numbers.insert(*check->gpu);

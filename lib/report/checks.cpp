@@ -193,7 +193,7 @@ const Check* NodeChecks::find(const CaseId& id) const {
 }
 
 bool is_lone_node(const analysis::Comparison& comparison) {
-  if (comparison.fleet.nodes.size() != 1) return false;
+  if (comparison.fleet.nodes.size() != 1 || !comparison.pairs.empty()) return false;
   const results::Run& run = comparison.fleet.nodes.front().described();
   return run.ours || run.imported();
 }

@@ -34,19 +34,20 @@ std::string verdict_csv(const Verdict& verdict) {
   }
   std::string text =
       "node,type,component,severity,cause,ratio,pci,uuid,evidence,action,history,cases,reference,"
-      "status,measured\n";
+      "status,measured,peer\n";
   const std::string coverage = coverage_line(verdict);
   std::set<std::string> named;
   for (const Finding& f : verdict.findings) {
     named.insert(f.node);
-    text += row({f.node, types[f.node], f.component, std::string(analysis::to_string(f.severity)),
-                 f.cause, f.ratio ? fmt::format("{}", *f.ratio) : "", f.pci, f.uuid, f.evidence,
-                 f.action, f.history, join(f.cases, " "), f.reference, f.status, f.measured});
+    text +=
+        row({f.node, types[f.node], f.component, std::string(analysis::to_string(f.severity)),
+             f.cause, f.ratio ? fmt::format("{}", *f.ratio) : "", f.pci, f.uuid, f.evidence,
+             f.action, f.history, join(f.cases, " "), f.reference, f.status, f.measured, f.peer});
   }
   // Their severity is none, so that whoever counts failures does not count these.
   for (const Finding& f : verdict.fixed) {
     text += row({f.node, types[f.node], f.component, "none", f.cause, "", f.pci, f.uuid, f.evidence,
-                 "", f.history, join(f.cases, " "), f.reference, f.status, f.measured});
+                 "", f.history, join(f.cases, " "), f.reference, f.status, f.measured, f.peer});
   }
   std::map<std::string_view, std::string> dates;
   for (const NodeDate& date : verdict.dates) dates[date.node] = date.measured;
@@ -55,7 +56,7 @@ std::string verdict_csv(const Verdict& verdict) {
     for (const std::string& node : group.nodes) {
       if (named.contains(node)) continue;
       text += row({node, group.type, "node", "none", "", "", "", "",
-                   "No finding. Over all nodes: " + coverage, "", "", "", "", "", dates[node]});
+                   "No finding. Over all nodes: " + coverage, "", "", "", "", "", dates[node], ""});
     }
   }
   return text;

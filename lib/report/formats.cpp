@@ -1,5 +1,6 @@
 #include "report/formats.hpp"
 
+#include "analysis/host_list.hpp"
 #include "base/json.hpp"
 #include "report/checks.hpp"
 #include "report/exclusion.hpp"
@@ -14,6 +15,7 @@ Value::List to_list(const std::vector<Finding>& findings) {
   Value::List list;
   for (const Finding& finding : findings) {
     list.emplace_back(Facts{{"node", finding.node},
+                            {"peer", unless_empty(finding.peer)},
                             {"component", finding.component},
                             {"pci", unless_empty(finding.pci)},
                             {"uuid", unless_empty(finding.uuid)},
@@ -69,7 +71,9 @@ Value to_value(const Verdict& verdict) {
                              {"by_file", date.by_file ? Value(true) : Value()}});
   }
   document.set("dates", std::move(dates));
-  document.set("exclude", excluded_hosts(verdict));
+  const Exclusion exclusion = exclusion_for(verdict);
+  document.set("exclude", exclusion.hosts());
+  document.set("exclude_for_paths", unless_empty(analysis::fold_hosts(exclusion.for_paths)));
   return document;
 }
 

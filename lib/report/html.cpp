@@ -13,6 +13,7 @@
 #include "report/formats.hpp"
 #include "report/overview.hpp"
 #include "report/page.hpp"
+#include "report/pair_matrix.hpp"
 #include "report/type_charts.hpp"
 #include "report/verdict_html.hpp"
 
@@ -175,12 +176,13 @@ std::string comparison_html(const Comparison& comparison) {
 
   const std::string title = headline(comparison.verdict);
   std::string body = fmt::format(
-      R"(<h1>{}</h1><p class="muted">{} Compared by nodegauge {}.</p><nav><a href="#findings">Findings</a> <a href="#heat">Nodes by figure</a> <a href="#types">Node types</a> <a href="#spread">Distributions</a> {}</nav>)",
+      R"(<h1>{}</h1><p class="muted">{} Compared by nodegauge {}.</p><nav><a href="#findings">Findings</a> {}<a href="#heat">Nodes by figure</a> <a href="#types">Node types</a> <a href="#spread">Distributions</a> {}</nav>)",
       html_text(title),
       html_text(coverage_line(comparison.verdict) + " " + dates_line(comparison.verdict)),
-      version(), curves.empty() ? "" : R"(<a href="#curves">Curves and matrices</a>)");
+      version(), comparison.pairs.empty() ? "" : R"(<a href="#pairs">Node by node</a> )",
+      curves.empty() ? "" : R"(<a href="#curves">Curves and matrices</a>)");
   body += findings_section(comparison.verdict) + unchecked_section(comparison.verdict);
-  body += heat_section(comparison, suspects, columns);
+  body += pairs_section(comparison) + heat_section(comparison, suspects, columns);
   body += types_section(comparison, types, columns);
   body += R"(<h2 id="spread">Distributions</h2>)";
   if (types.size() < fleet.types.size()) {

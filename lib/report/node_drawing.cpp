@@ -361,6 +361,20 @@ class NodeDrawing {
                   blame(part));
       y_ += row_height;
     }
+    for (const Port& port : run_.node.ports) {
+      const Component part(id_key::port, port.name);
+      const Check* loopback = best([&](const Check& c) {
+        return c.part == part && c.info->is(family::loopback) && c.info->headline &&
+               c.info->memory.empty();
+      });
+      const Link* link = analysis::find_link(run_, port.link);
+      if (link == nullptr || (!port.active() && blame(part) < Outcome::warn)) continue;
+      used.insert(link);
+      branch(near_x);
+      canvas_.box(near_x, y_, near_width, part.text(), port_text(*link), blame(part));
+      canvas_.link(near_x + near_width, far_x, y_, wire_of(loopback, "loopback"));
+      y_ += row_height;
+    }
     std::map<std::string, std::vector<const Link*>> idle;
     for (const Link& link : run_.node.links) {
       if (!used.contains(&link)) idle[port_text(link)].push_back(&link);

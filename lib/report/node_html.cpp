@@ -96,6 +96,13 @@ std::string machine_table(const analysis::FleetNode& whole) {
               std::string(trim(gpu->pci + " " + gpu->uuid)));
   }
   if (whole.gpus().empty()) table.add("GPUs", {node.no_gpus.reason});
+  for (const Port& port : node.ports) {
+    table.add(
+        "Port",
+        {port.name, port.state, port.bits_per_second ? format_si(*port.bits_per_second, "b/s") : "",
+         port.firmware.empty() ? "" : "firmware " + port.firmware},
+        std::string(trim(port.pci + " " + port.board)));
+  }
   for (const Mount& mount : node.mounts) {
     table.add("Path", {mount.label, mount.directory, mount.type,
                        mount.source.empty() ? "" : "from " + mount.source});

@@ -73,6 +73,18 @@ std::string gpu_line(const Gpu& gpu) {
   return line.under(fmt::format("gpu:{}", gpu.index.value));
 }
 
+std::string port_line(const Port& port) {
+  FactLine line;
+  line.add(port.link_layer == "ethernet" ? "RoCE" : port.link_layer).add(port.state);
+  line.add_if(port.software == true, "in software");
+  line.add(port.bits_per_second ? format_si(*port.bits_per_second, "b/s") : "");
+  line.add(port.lanes, "{}X").add(port.firmware, "firmware ");
+  line.add(link_text(port.pcie.card_gen, port.pcie.card_width), "PCIe ");
+  if (port.numa) line.add(std::to_string(port.numa->value), "NUMA ");
+  if (port.gpu) line.add(std::to_string(port.gpu->value), "near gpu:");
+  return line.under("port:" + port.name);
+}
+
 std::string job_line(const Job& job) {
   std::set<int> numa;
   for (const NumaId id : job.numa) numa.insert(id.value);
@@ -135,6 +147,7 @@ std::string node_text(const Node& node, const std::string& health) {
                 .add(link.bits_per_second ? format_si(*link.bits_per_second, "b/s") : "")
                 .under("Link");
   }
+  for (const Port& port : node.ports) text += port_line(port);
   for (const Mount& mount : node.mounts) {
     text += FactLine()
                 .add(mount.directory)

@@ -7,6 +7,7 @@
 #include <set>
 #include <tuple>
 
+#include "analysis/causes/table.hpp"
 #include "analysis/host_list.hpp"
 
 namespace nodegauge::report {
@@ -103,8 +104,16 @@ std::string headline(const Verdict& verdict) {
   for (const Group& group : verdict.groups) {
     for (const std::string& node : group.nodes) worst[node] = Severity::info;
   }
+  std::size_t paths = 0;
+  bool unusable = false;
   for (const Finding& finding : verdict.findings) {
-    worst[finding.node] = std::max(worst[finding.node], finding.severity);
+    if (finding.peer.empty()) {
+      worst[finding.node] = std::max(worst[finding.node], finding.severity);
+    } else if (finding.cause == analysis::cause::network_unusable.id) {
+      unusable = true;
+    } else {
+      ++paths;
+    }
   }
   const auto count = [&](Severity severity) {
     return std::ranges::count_if(worst, [&](const auto& node) { return node.second == severity; });
@@ -113,7 +122,14 @@ std::string headline(const Verdict& verdict) {
   const auto warned = count(Severity::warn);
   const std::string all =
       worst.size() == 1 ? std::string(worst.begin()->first) : counted(worst.size(), "node");
+  const std::string between = unusable     ? "A test between the nodes works for no pair."
+                              : paths == 1 ? "1 path between two nodes is bad."
+                              : paths > 1  ? fmt::format("{} paths between nodes are bad.", paths)
+                                           : "";
+  const std::string more = between.empty() ? "" : " " + between;
   if (failed + warned == 0) {
+    if (!between.empty())
+      return fmt::format("{} None of {} is shown to be at fault.", between, all);
     if (verdict.coverage.judged > 0) return fmt::format("No fault found on {}.", all);
     return fmt::format("No verdict on {}: {}.", all,
                        verdict.coverage.no_reference == 0 ? "nothing was measured"
@@ -125,9 +141,10 @@ std::string headline(const Verdict& verdict) {
     return nodes == 1 ? "has a warning" : "have warnings";
   };
   if (worst.size() == 1) return fmt::format("{} {}.", all, failed > 0 ? "fails" : warnings(1));
-  if (failed == 0) return fmt::format("{} of {} {}.", warned, all, warnings(warned));
-  return fmt::format("{} of {} {}{}.", failed, all, failed == 1 ? "fails" : "fail",
-                     warned > 0 ? fmt::format(", and {} more {}", warned, warnings(warned)) : "");
+  if (failed == 0) return fmt::format("{} of {} {}.{}", warned, all, warnings(warned), more);
+  return fmt::format("{} of {} {}{}.{}", failed, all, failed == 1 ? "fails" : "fail",
+                     warned > 0 ? fmt::format(", and {} more {}", warned, warnings(warned)) : "",
+                     more);
 }
 
 std::string coverage_line(const Verdict& verdict) {

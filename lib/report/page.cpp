@@ -40,6 +40,8 @@ tbody th { font-weight: 400; } .number { text-align: right; white-space: nowrap;
 .heat th { border: 0; white-space: nowrap; padding: 2px 6px; }
 .turned th { writing-mode: vertical-rl; transform: rotate(180deg); font-weight: 400; vertical-align: middle;
   white-space: normal; height: 150px; line-height: 1.1; }
+.matrix .turned th { height: auto; white-space: nowrap; } .matrix td { background-clip: padding-box; }
+.matrix td:empty { background: var(--box); } .matrix td.self { background: var(--rule); }
 .wide { width: 100%; }
 .h0 { background: var(--h0); } .h1 { background: var(--h1); }
 .h2 { background: var(--h2); } .h3 { background: var(--h3); }

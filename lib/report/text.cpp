@@ -13,6 +13,7 @@
 #include "report/checks.hpp"
 #include "report/node_screen.hpp"
 #include "report/overview.hpp"
+#include "report/pair_matrix.hpp"
 
 namespace nodegauge::report {
 namespace {
@@ -29,10 +30,14 @@ using Batch = std::vector<const Finding*>;
 std::string title_line(const Batch& batch, const TextStyle& style) {
   const Finding& worst = *batch.front();
   std::vector<std::string> nodes;
-  for (const Finding* finding : batch) nodes.push_back(finding->node);
+  for (const Finding* finding : batch) {
+    nodes.push_back(finding->node);
+    if (batch.size() > 1 && !finding->peer.empty()) nodes.push_back(finding->peer);
+  }
   std::string where = analysis::fold_hosts(nodes);
   if (batch.size() > 1) {
-    where = fmt::format("{} times on {}", batch.size(), where);
+    where = fmt::format("{} {} {}", batch.size(), worst.peer.empty() ? "times on" : "paths among",
+                        where);
   } else if (worst.component != "node") {
     where += " " + worst.component + (worst.pci.empty() ? "" : " (" + worst.pci + ")");
   }
@@ -50,7 +55,7 @@ std::string title_line(const Batch& batch, const TextStyle& style) {
 
 std::string in_full(const Batch& batch, const TextStyle& style) {
   const Finding& worst = *batch.front();
-  const std::string whose = batch.size() == 1           ? ""
+  const std::string whose = batch.size() == 1 || !worst.peer.empty() ? ""
                             : worst.component == "node" ? worst.node + ": "
                                                         : worst.node + " " + worst.component + ": ";
   constexpr std::string_view indent = "      ";
@@ -170,10 +175,10 @@ std::string findings_text(const std::vector<Finding>& findings, std::ptrdiff_t r
   if (style.all || lines_in(text) <= room) return text;
 
   std::vector<Batch> batches;
-  std::map<std::tuple<Severity, std::string_view, std::string_view>, std::size_t> places;
+  std::map<std::tuple<Severity, std::string_view, std::string_view, bool>, std::size_t> places;
   for (const Finding& finding : findings) {
-    const auto [place, added] =
-        places.try_emplace({finding.severity, finding.cause, finding.status}, batches.size());
+    const auto [place, added] = places.try_emplace(
+        {finding.severity, finding.cause, finding.status, finding.peer.empty()}, batches.size());
     if (added) batches.emplace_back();
     batches[place->second].push_back(&finding);
   }
@@ -270,7 +275,7 @@ std::string comparison_text(const analysis::Comparison& comparison, const TextSt
 
   std::string text = (lone && style.all ? node_screen(comparison, style)
                                         : verdict_text(comparison.verdict, style)) +
-                     "\n";
+                     (comparison.pairs.empty() ? "" : wrapped("", pairs_line(comparison))) + "\n";
   for (std::size_t i = 0; i < types.size(); ++i) {
     const Group& group = comparison.verdict.groups[types[i] - fleet.types.data()];
     text +=

@@ -108,9 +108,11 @@ std::string findings_section(const Verdict& verdict) {
         listed < findings.size() ? "<p>These are the worst; <code>--format csv</code> has all.</p>"
                                  : "");
   }
-  if (const std::string hosts = excluded_hosts(verdict); !hosts.empty() && verdict.dates.size() > 1)
-    html += fmt::format("<p>To keep jobs off the failed nodes: <code>--exclude={}</code></p>",
-                        html_text(hosts));
+  if (const Exclusion exclusion = exclusion_for(verdict);
+      !exclusion.hosts().empty() && (verdict.dates.size() > 1 || !exclusion.for_paths.empty())) {
+    html += fmt::format("<p>{}: <code>--exclude={}</code></p>", html_text(exclusion.purpose()),
+                        html_text(exclusion.hosts()));
+  }
   html += fixed_list(verdict.fixed);
   constexpr std::size_t most_unread = 200;
   for (std::size_t i = 0; i < std::min(verdict.unread.size(), most_unread); ++i) {

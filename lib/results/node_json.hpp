@@ -71,6 +71,25 @@ void fields(Is<Link> auto& link, auto&& field) {
   field("bits_per_second", link.bits_per_second);
 }
 
+void fields(Is<Port> auto& port, auto&& field) {
+  field("name", port.name);
+  field("adapter", port.adapter);
+  field("number", port.number);
+  field("link_layer", port.link_layer);
+  field("state", port.state);
+  field("physical_state", port.physical_state);
+  field("bits_per_second", port.bits_per_second);
+  field("lanes", port.lanes);
+  field("board", port.board);
+  field("firmware", port.firmware);
+  field("software", port.software);
+  field("pci", port.pci);
+  field("pcie", port.pcie);
+  field("numa", port.numa);
+  field("gpu", port.gpu);
+  field("link", port.link);
+}
+
 void fields(Is<Mount> auto& mount, auto&& field) {
   field("label", mount.label);
   field("directory", mount.directory);
@@ -112,6 +131,7 @@ void fields(Is<Node> auto& node, auto&& field) {
   field("gpus", node.gpus);
   field("no_gpus", node.no_gpus);
   field("links", node.links);
+  field("ports", node.ports);
   field("mounts", node.mounts);
   field("job", node.job);
   field("overrides", node.overrides);

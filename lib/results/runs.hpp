@@ -180,6 +180,10 @@ struct Run {
   std::vector<double> numbers;
 
   bool imported() const { return !origin.tool.empty(); }
+  /// It holds a node's figures with other nodes, from `fleet --network`.
+  bool between_nodes() const { return ours && profile == word::network; }
+  /// The runs of one source repeat each other. Empty for those of `nodegauge run`.
+  std::string_view source() const { return between_nodes() ? word::network : origin.tool; }
   std::vector<CaseResult> figures() const;
 };
 

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "measure/session_state.hpp"
+#include "node/ports.hpp"
 #include "schema/errors.hpp"
 
 namespace nodegauge::run {
@@ -102,6 +103,15 @@ void read_health_after(results::Result& result, Limits limits) {
             });
 }
 
+void read_ports_after(results::Result& result, Limits limits) {
+  if (result.node.ports.empty() || Clock::now() >= limits.end) return;
+  limits.patience = std::min(limits.patience, Seconds(3));
+  supervise({"nodegauge-worker", "facts", "ports"}, {result.node}, limits,
+            [&](const results::Event& event) {
+              if (event.kind == results::Event::Kind::health) result.merge(event.part());
+            });
+}
+
 int serve_facts(const std::vector<std::string>& arguments) {
   results::EventWriter events;
   try {
@@ -112,6 +122,10 @@ int serve_facts(const std::vector<std::string>& arguments) {
       state.expect(events.assignment().node.gpus);
       events.on_step(asking);
       events.health(state.health_after());
+      return 0;
+    }
+    if (arguments == std::vector<std::string>{"ports"}) {
+      events.health({.ports_after = node::port_states(events.assignment().node.ports)});
       return 0;
     }
     // The facts go first, as a sick GPU may never tell its state.

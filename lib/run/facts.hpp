@@ -24,6 +24,9 @@ void read_gpus(results::Result& result, const Limits& limits);
 /// Reads their state again, without starting CUDA, in place of a child that did not live to do it.
 void read_health_after(results::Result& result, Limits limits);
 
+/// Reads the ports' counters again, as the run ends.
+void read_ports_after(results::Result& result, Limits limits);
+
 /// The child's side: `nodegauge-worker facts ARGUMENTS`.
 int serve_facts(const std::vector<std::string>& arguments);
 

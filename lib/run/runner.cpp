@@ -45,6 +45,7 @@ class Runner {
       make_up_for_health();
       remeasure_suspects(tasks);
       make_up_for_health();
+      if (!cancelled()) read_ports_after(result_, limits_);
     }
     result_.complete = known && !cancelled();
     saving_ = true;

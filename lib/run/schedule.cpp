@@ -13,6 +13,8 @@ namespace {
 std::string part_of(const Task& task) {
   const CaseId id(task.ids.front());
   if (const auto path = id[id_key::path]) return Component(id_key::path, *path).text();
+  if (const auto port = id[id_key::port]; port && task.ids.size() == 1)
+    return Component(id_key::port, *port).text();
   const auto gpu = id[id_key::gpu];
   if (gpu && task.ids.size() == 1 && !id[id_key::to]) return Component(id_key::gpu, *gpu).text();
   return std::string(id.family_name());

@@ -22,7 +22,7 @@ inline constexpr std::array component_kinds{
     ComponentKind{id_key::gpu, "N", "GPU", true},
     ComponentKind{id_key::numa, "K", "NUMA node", true},
     ComponentKind{id_key::path, "LABEL", "path", false},
-    ComponentKind{id_key::port, "NAME", "port", false},
+    ComponentKind{id_key::port, "NAME", "port", true},
     ComponentKind{id_key::peer, "NODE", "peer", true},  // The way between this node and that one.
 };
 

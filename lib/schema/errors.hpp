@@ -27,6 +27,11 @@ inline constexpr ErrorCode no_nccl{"no_nccl", "NCCL could not be loaded"};
 inline constexpr ErrorCode no_cublas{"no_cublas", "cuBLAS could not be loaded"};
 inline constexpr ErrorCode nccl_setup{"nccl_setup", "A setting of the job kept NCCL from starting"};
 inline constexpr ErrorCode no_peer_access{"no_peer_access", "Two GPUs cannot reach each other"};
+inline constexpr ErrorCode no_verbs{"no_verbs",
+                                    "libibverbs, or its driver for the port, is missing"};
+inline constexpr ErrorCode no_port{"no_port", "The node has no InfiniBand or RoCE port"};
+inline constexpr ErrorCode port_inactive{"port_inactive", "The port is not active"};
+inline constexpr ErrorCode no_gpudirect{"no_gpudirect", "The port cannot reach the GPU's memory"};
 inline constexpr ErrorCode no_worker{"no_worker", "One of nodegauge's programs is missing"};
 inline constexpr ErrorCode unsupported{"unsupported", "The node lacks the feature"};
 
@@ -37,6 +42,7 @@ inline constexpr ErrorCode numa_not_allowed{"numa_not_allowed", "The job may not
 inline constexpr ErrorCode misplaced{"misplaced", "A thread or pages could not be bound"};
 inline constexpr ErrorCode no_memory{"no_memory", "The buffers exceed the job's memory"};
 inline constexpr ErrorCode too_little_memory{"too_little_memory", "What fits would lie in a cache"};
+inline constexpr ErrorCode locked_memory{"locked_memory", "The job may lock too little memory"};
 inline constexpr ErrorCode no_space{"no_space", "Scratch files do not fit"};
 inline constexpr ErrorCode read_only{"read_only", "Scratch files may not be written"};
 inline constexpr ErrorCode no_files{"no_files", "There was nothing to read"};
@@ -57,6 +63,8 @@ inline constexpr ErrorCode wrong{"wrong", "A check of selftest did not hold"};
 inline constexpr ErrorCode driver_failed{"driver_failed", "The driver is there and does not start"};
 inline constexpr ErrorCode cuda{"cuda", "A call of CUDA failed"};
 inline constexpr ErrorCode nccl{"nccl", "A call of NCCL failed"};
+inline constexpr ErrorCode rdma{"rdma", "An RDMA write ended with an error"};
+inline constexpr ErrorCode tcp{"tcp", "A connection was refused or broke"};
 inline constexpr ErrorCode gpu_lost{"gpu_lost", "The GPU no longer answers"};
 inline constexpr ErrorCode allocation_refused{"allocation_refused", "Memory could not be had"};
 inline constexpr ErrorCode io_error{"io_error", "A file could not be read or written"};

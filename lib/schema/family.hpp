@@ -21,6 +21,8 @@ enum class Kind {
   peer_copy,
   scaling,
   collective,  ///< Of nccl-tests.
+  port,        ///< One port of a node, to itself.
+  between_nodes,
   host_memory,
   host_cores,
   bulk_read,

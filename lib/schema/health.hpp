@@ -147,6 +147,47 @@ struct PartState {
 
 using NodeState = std::map<Component, PartState>;
 
+/// An RDMA port's counters of errors, under the kernel's names. They count for all jobs together.
+struct PortState {
+  std::optional<double> at;  ///< When they were read, in seconds on the node's monotonic clock.
+  PackedReading active;
+
+  PackedReading link_downed;
+  PackedReading link_error_recovery;
+  PackedReading symbol_error;
+  PackedReading local_link_integrity_errors;
+  PackedReading excessive_buffer_overrun_errors;
+  PackedReading port_rcv_errors;
+  PackedReading port_xmit_discards;
+  PackedReading local_ack_timeout_err;
+  PackedReading roce_slow_restart;
+  PackedReading rnr_nak_retry_err;
+  PackedReading completer_retry_err;  ///< Soft-RoCE's retries.
+
+  bool operator==(const PortState&) const = default;
+
+  static void counters(auto& self, auto&& field) {
+    field("link_downed", self.link_downed);
+    field("link_error_recovery", self.link_error_recovery);
+    field("symbol_error", self.symbol_error);
+    field("local_link_integrity_errors", self.local_link_integrity_errors);
+    field("excessive_buffer_overrun_errors", self.excessive_buffer_overrun_errors);
+    field("port_rcv_errors", self.port_rcv_errors);
+    field("port_xmit_discards", self.port_xmit_discards);
+    field("local_ack_timeout_err", self.local_ack_timeout_err);
+    field("roce_slow_restart", self.roce_slow_restart);
+    field("rnr_nak_retry_err", self.rnr_nak_retry_err);
+    field("completer_retry_err", self.completer_retry_err);
+  }
+  static void fields(auto& self, auto&& field) {
+    field("at", self.at);
+    field("active", self.active);
+    counters(self, field);
+  }
+};
+
+using PortStates = std::map<Component, PortState>;
+
 /// The error reports of NVIDIA's driver, by GPU. Each number stands once, in order of arrival.
 using Xids = std::map<Component, std::vector<int>>;
 
@@ -157,6 +198,8 @@ struct Health {
   std::optional<double> before_at;
   std::optional<double> after_at;
   Xids xids;
+  PortStates ports_before;
+  PortStates ports_after;
 
   bool operator==(const Health&) const = default;
 
@@ -172,6 +215,8 @@ struct Health {
   void merge(const Health& later) {
     before.insert(later.before.begin(), later.before.end());
     for (const auto& [part, state] : later.after) after[part] = state;
+    ports_before.insert(later.ports_before.begin(), later.ports_before.end());
+    for (const auto& [port, state] : later.ports_after) ports_after[port] = state;
     if (!before_at) before_at = later.before_at;
     if (later.after_at) after_at = later.after_at;
     for (const auto& [gpu, numbers] : later.xids) {
@@ -185,6 +230,8 @@ struct Health {
     field("before_at", self.before_at);
     field("after_at", self.after_at);
     field("xids", self.xids);
+    field("ports_before", self.ports_before);
+    field("ports_after", self.ports_after);
   }
 };
 

@@ -10,6 +10,7 @@
 #include "schema/suites/host.hpp"
 #include "schema/suites/imported.hpp"
 #include "schema/suites/memcpy.hpp"
+#include "schema/suites/network.hpp"
 #include "schema/suites/scaling.hpp"
 #include "schema/suites/storage.hpp"
 #include "schema/suites/wake.hpp"
@@ -19,8 +20,9 @@
 namespace nodegauge {
 
 inline constexpr std::array suite_schemas{
-    common_schema, memcpy_schema, wake_schema, scaling_schema,     compute_schema, storage_schema,
-    host_schema,   feed_schema,   nccl_schema, nvbandwidth_schema, fio_schema,     perftest_schema};
+    common_schema,      memcpy_schema, wake_schema,    scaling_schema, compute_schema,
+    storage_schema,     host_schema,   feed_schema,    network_schema, nccl_schema,
+    nvbandwidth_schema, fio_schema,    perftest_schema};
 
 /// A family that its suite lists. Any other does not compile.
 struct ListedFamily {

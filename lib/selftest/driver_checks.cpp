@@ -41,6 +41,15 @@ Facts refusal(Session& session, GpuIndex gpu) {
   throw Error(errors::wrong, "the driver gave out 64 TiB");
 }
 
+Facts dmabuf(Session& session, GpuIndex gpu) {
+  const auto device = session.state().open(gpu);
+  constexpr std::size_t bytes = 2 * mib;
+  const auto memory = device->allocate(gpu::MemoryKind::device, bytes);
+  if (!device->export_memory(*memory, bytes))
+    throw unavailable(errors::unsupported, "the driver exports no dma-buf of this card's memory");
+  return {{"bytes", bytes}};
+}
+
 Check memory_type(const char* name, HostMemoryType memory, CopyEngine engine) {
   return {fmt::format("driver/{}", name), [=](Session& session, GpuIndex gpu) {
             CopyRequest request{.gpu = gpu, .memory = memory, .bytes = modest, .engine = engine};
@@ -138,6 +147,7 @@ std::vector<Check> driver_checks() {
   return {{"driver/entry_points", entry_points},
           {"driver/refusal", refusal},
           {"driver/nvml", monitoring},
+          {"driver/dmabuf", dmabuf},
           memory_type("pageable", pageable, engine),
           memory_type("mapped", pinned, CopyEngine::kernel),
           memory_type("registered", registered, engine),

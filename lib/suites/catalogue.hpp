@@ -13,12 +13,13 @@ extern const Suite host_suite;
 extern const Suite scaling_suite;
 extern const Suite feed_suite;
 extern const Suite compute_suite;
+extern const Suite network_suite;
 
 /// In the order in which they run. The GPU suites follow each other, so that one process serves
 /// them. Copies come first, while the other GPUs still idle, and the load that heats them last.
 inline std::vector<const Suite*> all_suites() {
-  return {&memcpy_suite,  &wake_suite, &scaling_suite, &compute_suite,
-          &storage_suite, &host_suite, &feed_suite};
+  return {&memcpy_suite,  &wake_suite,    &scaling_suite, &compute_suite,
+          &network_suite, &storage_suite, &host_suite,    &feed_suite};
 }
 
 }  // namespace nodegauge::suites

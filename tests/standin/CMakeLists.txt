@@ -40,6 +40,14 @@ if(NODEGAUGE_NCCL_INCLUDE_DIR)
   target_link_libraries(standin_nccl PRIVATE standin_cuda)
 endif()
 
+if(NODEGAUGE_VERBS_INCLUDE_DIR)
+  standin_library(ibverbs 1 verbs.cpp)
+  target_include_directories(standin_ibverbs SYSTEM PRIVATE ${NODEGAUGE_VERBS_INCLUDE_DIR})
+  target_link_libraries(standin_ibverbs PRIVATE standin_world)
+  target_link_options(standin_ibverbs PRIVATE
+                      LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/verbs.map)
+endif()
+
 add_executable(standin-run run.cpp)
 target_link_libraries(standin-run PRIVATE nodegauge_test_support)
 add_dependencies(standin standin-run)

@@ -228,6 +228,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
         {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE,
          static_cast<int>(model.memory_rate / 0.85 / 1024e3)},
         {133, model.health.mps},  // CU_DEVICE_ATTRIBUTE_MPS_ENABLED, from CUDA 12.3 on.
+        {CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, model.dmabuf ? 1 : 0},
         {CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 1}};
     if (!known.contains(attribute))
       forbid(CUDA_ERROR_INVALID_VALUE, "an attribute that is not modelled");

@@ -166,6 +166,17 @@ using namespace nodegauge::standin;
 
 extern "C" {
 
+CUresult cuMemGetHandleForAddressRange(void* handle, CUdeviceptr address, std::size_t bytes,
+                                       CUmemRangeHandleType /*type*/,
+                                       unsigned long long /*flags*/) {
+  return enter(__func__, Needs::context, [&] {
+    constexpr std::size_t page = 4096;
+    if (!locate(address, bytes).on_device() || address % page != 0 || bytes % page != 0)
+      forbid(CUDA_ERROR_INVALID_VALUE, "a dma-buf of other than whole pages of device memory");
+    *static_cast<int*>(handle) = memfd_create("dmabuf", MFD_CLOEXEC);
+  });
+}
+
 CUresult cuMemGetInfo(std::size_t* free, std::size_t* total) {
   return enter(__func__, Needs::context, [&] {
     *total = model_of(current()->gpu).memory_bytes;

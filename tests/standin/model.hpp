@@ -29,6 +29,7 @@ struct GpuModel {
   int card = -1;  ///< If not -1: this is a further MIG instance of that GPU's card.
   bool persistence = true;
   bool peer_access = true;
+  bool dmabuf = true;
   int nvlinks = 0;
   int other_processes = 0;
   int mapping_processes = 0;  ///< NVML lists them, but they have no context and no memory here.
@@ -93,6 +94,23 @@ struct GpuModel {
   double achieved_memory_rate() const { return memory_rate * memory_share; }
 };
 
+/// An InfiniBand port, which is "mlx5_N" on the bus 0x40 + N.
+struct PortModel {
+  bool active = true;
+  int root_port = 0;  ///< As a GPU's.
+  int numa = 0;
+  double gigabits = 12;
+  int lanes = 4;
+  int gen = 1;  ///< Of its PCIe link, which is built for 8 lanes.
+  int width = 8;
+  double share = 0.92;   ///< Of the slower of wire and PCIe link.
+  double gpu_share = 1;  ///< Of that, with a GPU's memory.
+  bool peermem = true;   ///< A plain registration takes a GPU's address.
+  bool corrupts = false;
+  bool stops_answering = false;
+  int symbol_errors_per_connection = 0;
+};
+
 /// Makes calls of the driver go wrong.
 struct Fault {
   /// `pause` holds the caller up for 50 ms, as a CPU quota would, and then lets the call succeed.
@@ -112,6 +130,11 @@ enum class NcclObstacle { none, small_shm, remove_ipc };
 struct NodeModel {
   int gpu_count = 0;
   std::array<GpuModel, most_gpus> gpus{};
+  int port_count = 0;
+  std::array<PortModel, most_gpus> ports{};
+  std::uint64_t lockable_bytes = UINT64_MAX;
+  double network_rate = 1e8;  ///< Of an all-reduce with other nodes.
+  bool nccl_on_sockets = false;
   int cuda_version = 12020;
   int init_result = 0;       ///< What cuInit returns.
   int nvml_init_result = 0;  ///< What nvmlInit returns.

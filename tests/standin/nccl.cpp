@@ -1,4 +1,5 @@
-// The stand-in libnccl.so.2. Ranks meet in a file that the group's id names.
+// The stand-in libnccl.so.2. Ranks meet in a file that the group's id names, from any stand-in
+// node.
 
 #include <fcntl.h>
 #include <nccl.h>
@@ -9,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 
 #include "standin/driver.hpp"
 
@@ -20,7 +22,8 @@ constexpr std::size_t most_words = 1 << 23;
 
 struct Meeting {
   std::atomic<int> arrivals;
-  std::array<std::atomic<int>, most_processes> gpus;
+  std::array<std::atomic<std::size_t>, most_processes> nodes;
+  std::array<std::atomic<std::size_t>, most_processes> gpus;
   std::array<std::atomic<Nanos>, most_processes> ends;
   std::array<std::array<std::uint32_t, most_words>, most_processes> data;
 };
@@ -48,6 +51,18 @@ ncclResult_t meet_obstacle() {
   }
 }
 
+void log_transport() {
+  const char* level = std::getenv("NCCL_DEBUG");
+  const char* pattern = std::getenv("NCCL_DEBUG_FILE");
+  if (level == nullptr || level != std::string_view("INFO") || pattern == nullptr) return;
+  std::string file = pattern;
+  if (const std::size_t at = file.find("%p"); at != std::string::npos)
+    file.replace(at, 2, std::to_string(getpid()));
+  const bool sockets = shared().model.nccl_on_sockets || shared().model.port_count == 0;
+  std::ofstream(file) << "n:1:1 [0] NCCL INFO Channel 00/0 : 0[0] -> 1[0] [send] via NET/"
+                      << (sockets ? "Socket/0\n" : "IB/0/GDRDMA\n");
+}
+
 }  // namespace
 
 struct ncclComm {
@@ -55,6 +70,7 @@ struct ncclComm {
   CUctx_st* context;
   int rank;
   int ranks;
+  bool spans_nodes = false;
   int barriers = 0;
   std::atomic<bool> aborted = false;
 
@@ -69,7 +85,9 @@ struct ncclComm {
   Nanos sum(std::uint32_t* target, const std::uint32_t* source, std::size_t count, Nanos start) {
     std::copy_n(source, count, meeting->data[rank].begin());
     const double moved = 4.0 * static_cast<double>(count) * std::max(1, 2 * (ranks - 1)) / ranks;
-    meeting->ends[rank] = start + nanos(moved / model_of(context->gpu).peer_rate);
+    const double rate =
+        spans_nodes ? shared().model.network_rate : model_of(context->gpu).peer_rate;
+    meeting->ends[rank] = start + nanos(moved / rate);
     barrier();
     std::fill_n(target, count, model_of(context->gpu).corrupts_sums ? 1 : 0);
     Nanos end = 0;
@@ -99,7 +117,8 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
       name != nullptr && access((std::string("/sys/class/net/") + name).c_str(), F_OK) != 0) {
     return refuse(ncclInvalidUsage, "Bootstrap : no socket interface found");
   }
-  std::snprintf(id->internal, sizeof id->internal, "group-%d-%ld", getpid(), now());
+  std::snprintf(id->internal, sizeof id->internal, "%s/group-%d-%ld", folder().c_str(), getpid(),
+                now());
   return ncclSuccess;
 }
 
@@ -111,17 +130,22 @@ ncclResult_t ncclCommInitRank(ncclComm_t* handle, int ranks, ncclUniqueId id, in
   if (injected(__func__, current()->gpu) != 0) return ncclUnhandledCudaError;
   if (const ncclResult_t refusal = meet_obstacle(); ranks > 1 && refusal != ncclSuccess)
     return refusal;
-  const int file = open((folder() + "/" + id.internal).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  const int file = open(id.internal, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
   void* memory = ftruncate(file, sizeof(Meeting)) == 0
                      ? mmap(nullptr, sizeof(Meeting), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
                      : MAP_FAILED;
   close(file);
   if (memory == MAP_FAILED) return ncclSystemError;
   auto comm = std::make_unique<ncclComm>(static_cast<Meeting*>(memory), current(), rank, ranks);
-  comm->meeting->gpus[rank] = current()->gpu;
+  const std::size_t node = std::hash<std::string>()(folder());
+  const std::size_t gpu = node + current()->gpu;
+  comm->meeting->nodes[rank] = node;
+  comm->meeting->gpus[rank] = gpu;
   comm->barrier();
-  if (std::count(comm->meeting->gpus.begin(), comm->meeting->gpus.begin() + ranks, current()->gpu) >
-      1) {
+  comm->spans_nodes =
+      std::count(comm->meeting->nodes.begin(), comm->meeting->nodes.begin() + ranks, node) < ranks;
+  if (comm->spans_nodes) log_transport();
+  if (std::count(comm->meeting->gpus.begin(), comm->meeting->gpus.begin() + ranks, gpu) > 1) {
     violation("NCCL refuses two ranks on one GPU");
     return ncclInvalidUsage;
   }

@@ -87,6 +87,28 @@ std::string topology_xml(const NodeSpec& spec) {
                      body, gpus_xml(spec, -1));
 }
 
+/// Returns the adapter's folder in the PCI tree.
+fs::path write_port(const TempDir& folder, const standin::PortModel& port, int index) {
+  const fs::path device =
+      fmt::format("0000:00:{:02x}.0/0000:{:02x}:00.0", port.root_port + 1, 0x40 + index);
+  const std::string adapter = fmt::format("root/sys/class/infiniband/mlx5_{}/", index);
+  for (const auto& [name, text] : std::map<std::string, std::string>{
+           {"board_id", "STANDIN"},
+           {"fw_ver", "1.0"},
+           {"ports/1/link_layer", "InfiniBand"},
+           {"ports/1/state", port.active ? "4: ACTIVE" : "1: DOWN"},
+           {"ports/1/phys_state", port.active ? "5: LinkUp" : "2: Polling"},
+           {"ports/1/rate", fmt::format("{} Gb/sec ({}X QDR)", port.gigabits, port.lanes)},
+           {"ports/1/counters/symbol_error", "7"},
+           {"ports/1/counters/link_downed", "1"}})
+    folder.write(adapter + name, text + "\n");
+  const fs::path place = "../../../devices/pci0000:00" / device;
+  folder.write("root/sys/devices/pci0000:00/" + device.string() + "/numa_node",
+               std::to_string(port.numa));
+  fs::create_directory_symlink(place, folder / (adapter + "device"));
+  return device;
+}
+
 void write_sysfs(const TempDir& folder, const NodeSpec& spec) {
   static constexpr std::array speeds{"2.5", "5.0", "8.0", "16.0", "32.0"};
   const fs::path links = folder.path() / "root/sys/bus/pci/devices";
@@ -109,6 +131,14 @@ void write_sysfs(const TempDir& folder, const NodeSpec& spec) {
         gpu.uplink_width > 0 ? gpu.uplink_width : gpu.width);
     add(port / fmt::format("0000:{:02x}:00.0", bus_of(spec.model, index)), gpu.card_gen,
         gpu.card_width, gpu.gen, gpu.width);
+  }
+  for (int index = 0; index < spec.model.port_count; ++index) {
+    const standin::PortModel& port = spec.model.ports[index];
+    const fs::path device = write_port(folder, port, index);
+    // One that it shares with a GPU keeps what that has given it.
+    if (!fs::exists(links / device.parent_path()))
+      add(device.parent_path(), port.gen, 8, port.gen, 8);
+    add(device, port.gen, 8, port.gen, port.width);
   }
   folder.write("root/proc/cpuinfo",
                spec.is_virtual ? "flags\t: fpu hypervisor\n" : "flags\t: fpu\n");
@@ -134,6 +164,15 @@ NodeSpec healthy_node(int gpus) {
   return spec;
 }
 
+void add_ports(NodeSpec& spec) {
+  spec.model.port_count = spec.model.gpu_count;
+  for (int index = 0; index < spec.model.gpu_count; ++index) {
+    standin::GpuModel& gpu = spec.gpu(index);
+    gpu.card_width = gpu.slot_width = gpu.width = 8;
+    spec.model.ports[index] = {.root_port = gpu.root_port, .numa = gpu.numa};
+  }
+}
+
 bool standin_built() { return fs::exists(libraries() / "cuda/libcuda.so.1"); }
 
 StandIn::StandIn(const NodeSpec& spec) : spec_(spec) {
@@ -152,12 +191,13 @@ StandIn::StandIn(const NodeSpec& spec) : spec_(spec) {
   if (!spec.with_nvml) folder_.write("hidden/libnvidia-ml.so.1", "");
   if (!spec.with_nccl || !fs::exists(libraries() / "nccl"))
     folder_.write("hidden/libnccl.so.2", "");
+  if (!spec.with_verbs) folder_.write("hidden/libibverbs.so.1", "");
   if (!spec.with_cuda) folder_.write("hidden/libcuda.so.1", "");
 }
 
 Environment StandIn::environment() const {
   std::string path = folder_ / "hidden";
-  for (const char* library : {"cuda", "nvidia-ml", "nccl"})
+  for (const char* library : {"cuda", "nvidia-ml", "nccl", "ibverbs"})
     path += ":" + (libraries() / library).string();
   if (const auto earlier = nodegauge::environment("LD_LIBRARY_PATH")) path += ":" + *earlier;
   Environment all{{"LD_LIBRARY_PATH", path},
@@ -186,6 +226,7 @@ void StandIn::enter() {
   dlopen((libraries() / "cuda/libcuda.so.1").c_str(), RTLD_NOW);
   if (spec_.with_nvml) dlopen((libraries() / "nvidia-ml/libnvidia-ml.so.1").c_str(), RTLD_NOW);
   if (spec_.with_nccl) dlopen((libraries() / "nccl/libnccl.so.2").c_str(), RTLD_NOW);
+  if (spec_.with_verbs) dlopen((libraries() / "ibverbs/libibverbs.so.1").c_str(), RTLD_NOW);
 }
 
 }  // namespace nodegauge::test

@@ -29,6 +29,7 @@ struct NodeSpec {
   bool with_cuda = true;    ///< Whether the library can be found at all.
   bool with_nvml = true;
   bool with_nccl = true;
+  bool with_verbs = true;
 
   standin::GpuModel& gpu(int index) { return model.gpus.at(index); }
   /// Makes the driver's function `call` go wrong. Returns the fault, to narrow it down.
@@ -37,6 +38,9 @@ struct NodeSpec {
 
 /// The first half of the GPUs is on NUMA node 0, and each GPU has an uplink of its own.
 NodeSpec healthy_node(int gpus);
+
+/// Gives each GPU an InfiniBand port on its own PCIe switch.
+void add_ports(NodeSpec& spec);
 
 /// Whether this build has the stand-in libraries. Tests that need them skip without.
 bool standin_built();

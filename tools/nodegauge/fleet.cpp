@@ -104,6 +104,17 @@ void print_commands(const FleetSettings& settings, const fleet::Launcher& launch
                  printable(fleet::shell_line(launcher.command(node, state, log).arguments)));
     }
   }
+  if (!settings.pairs.empty()) {
+    fmt::print("# Then, {}for each pair of each round:\n{}\n",
+               settings.in_allocation ? "" : "in one allocation for each node type, ",
+               printable(fleet::shell_line(
+                   fleet::rank_command(settings.in_allocation
+                                           ? settings.plan
+                                           : fleet::Plan{.minutes = settings.plan.minutes,
+                                                         .job_name = settings.plan.job_name},
+                                       {"NODE", "PEER"})
+                       .arguments)));
+  }
   for (const auto& [directory, command] : reader_commands(settings)) {
     fmt::print("{}\n", printable(fleet::shell_line(command.arguments)));
   }
@@ -126,9 +137,17 @@ int measure_and_report(FleetSettings& settings, fleet::Launcher& launcher, fleet
   for (const suites::LabelledPath& path : settings.measured.storage.paths) {
     announce("Each node writes scratch files under " + path.directory + ", and removes them.");
   }
-  const fleet::FleetRun fleet_run =
+  fleet::FleetRun fleet_run =
       fleet::fleet_run(launcher, folder, nodes, settings.pace, criteria, announce);
   line.show("");
+  const bool in_pairs = !settings.pairs.empty();
+  if (fleet_run.comparison) {
+    if (in_pairs) {
+      fleet::network_run(settings.plan, settings.network, launcher, folder, nodes, settings.pace,
+                         fleet_run, announce);
+    }
+    fleet::judge_with_network(fleet_run, folder, nodes, criteria);
+  }
 
   const Judging& judging = settings.judging;
   const int status = fleet_run.comparison ? judging.finish(*fleet_run.comparison) : exit_unable;
@@ -136,7 +155,9 @@ int measure_and_report(FleetSettings& settings, fleet::Launcher& launcher, fleet
   fmt::print(text, "{}{}", fleet_run.comparison ? "\n" : "", fleet::fleet_run_text(fleet_run));
   std::fflush(stdout);
   if (!fleet_run.comparison) throw Error(errors::no_figure, "no node gave a result");
-  analysis::require_figures(*fleet_run.comparison);
+  if (in_pairs && fleet_run.comparison->pairs.empty())
+    throw Error(errors::no_figure, "no pair of nodes could be measured");
+  if (!in_pairs) analysis::require_figures(*fleet_run.comparison);
   analysis::require_baseline(*fleet_run.comparison);
   if (settings.storage == "together") {
     const auto [totals, all] = read_paths_together(settings, folder, line);

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "analysis/host_list.hpp"
+#include "base/random.hpp"
 #include "fleet/fleet_run.hpp"
 #include "suites/catalogue.hpp"
 #include "suites/suite.hpp"
@@ -38,6 +39,10 @@ void add_own_flags(CommandLine& flags, FleetSettings& settings) {
                });
   flags.choice("--storage", {"apart", "together"}, settings.storage,
                "together: in an allocation, also read each --path from all nodes at once");
+  flags.flag("--network", settings.pairs,
+             "Then measure the nodes in pairs; --network=all-pairs measures every pair");
+  flags.text("--interface", "NAME", settings.network.options.interface,
+             "For TCP between nodes (default: the fastest that both have)");
   flags.flag("--dry-run", settings.dry_run, "Print the commands and submit nothing");
   flags.flag("--quiet", settings.quiet, "Print no progress");
   settings.judging.add_flags(flags);
@@ -55,11 +60,28 @@ std::vector<std::string> add_run_flags(CommandLine& flags, FleetSettings& settin
     settings.plan.minutes = 2 + static_cast<int>(std::ceil(number_argument(text, 1, 1e6) / 60));
   });
   flags.option("--patience", "SECONDS", "How long a step may make no progress",
-               [](const std::string& text) { number_argument(text, 1, 1e6); });
+               [&](const std::string& text) {
+                 settings.network.options.patience = Seconds(number_argument(text, 1, 1e6));
+               });
   std::vector<std::string> titles =
       suites::add_flags(flags, settings.measured, suites::all_suites());
   titles.push_back(title);
   return titles;
+}
+
+void plan_network(FleetSettings& settings) {
+  fleet::NetworkPlan& network = settings.network;
+  network.all_pairs = settings.pairs == "all-pairs";
+  if (settings.pairs.empty() && !network.options.interface.empty())
+    throw UsageError("--interface needs --network");
+  if (!settings.pairs.empty() && settings.pairs != "true" && !network.all_pairs)
+    throw UsageError(fmt::format("--network: '{}' is not all-pairs", settings.pairs));
+  network.in_allocation = settings.in_allocation;
+  network.options.duration = Seconds(settings.measured.by_profile(0.25, 0.5, 2.0));
+  network.options.token = random_hex(16) + random_hex(16);
+  network.options.force = settings.measured.force;
+  if (const auto& gpus = settings.measured.gpus)
+    network.options.gpus.assign(gpus->begin(), gpus->end());
 }
 
 void keep_to_allocation(fleet::Plan& plan) {
@@ -112,6 +134,7 @@ std::optional<FleetSettings> parse_fleet(const Arguments& arguments) {
   if (settings.storage == "together" && !(has_path && settings.in_allocation)) {
     throw UsageError("--storage together needs --path DIR, and an allocation (salloc or sbatch)");
   }
+  plan_network(settings);
   if (settings.in_allocation) keep_to_allocation(plan);
   return settings;
 }

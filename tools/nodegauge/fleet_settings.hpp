@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "commands.hpp"
+#include "fleet/network_run.hpp"
 #include "fleet/round.hpp"
 #include "judging.hpp"
 #include "suites/options.hpp"
@@ -15,6 +16,8 @@ struct FleetSettings {
   fleet::Pace pace;
   std::string out;
   std::string storage = "apart";
+  std::string pairs;  ///< What `--network` was given.
+  fleet::NetworkPlan network;
   Judging judging;
   suites::Options measured;
   bool in_allocation = environment("SLURM_JOB_ID").has_value();

@@ -111,9 +111,10 @@ void Judging::add_flags(CommandLine& line) {
 int Judging::finish(const analysis::Comparison& comparison, const std::string& file) const {
   const report::TextStyle on_screen{report::colour_wanted(STDOUT_FILENO), all};
   const std::string chosen = format.empty() ? format_for(file) : format;
-  const std::string excluded = name_excluded && comparison.fleet.nodes.size() > 1
-                                   ? "\n" + report::exclusion_text(comparison.verdict)
-                                   : "";
+  const std::string excluded =
+      name_excluded && (comparison.fleet.nodes.size() > 1 || !comparison.pairs.empty())
+          ? "\n" + report::exclusion_text(comparison.verdict)
+          : "";
   const std::string ending = chosen == "text" ? excluded : "";
   if (file.empty()) {
     print(report::render(comparison, chosen, on_screen) + ending);

@@ -6,6 +6,7 @@
 #include <nodegauge/benchmark.hpp>
 
 #include "base/errors.hpp"
+#include "measure/network/protocol.hpp"
 #include "measure/scaling/protocol.hpp"
 #include "measure/wake/cold_start.hpp"
 #include "run/facts.hpp"
@@ -33,6 +34,7 @@ int main(int argc, char** argv) {
     if (role == "facts") return run::serve_facts({argv + 2, argv + argc});
     if (role == "cold-start") return measure::serve_cold_start({argv + 2, argv + argc});
     if (role == "scaling") return measure::scaling::serve_scaling();
+    if (role == "network") return measure::network::serve_rank();
     if (role == "gpu-suites") return serve_gpu_suites(argc, argv);
     if (role == "selftest") return selftest::serve_checks({argv + 2, argv + argc});
     throw UsageError("this program is started by the nodegauge library; try `nodegauge --help`");

@@ -2,14 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cmath>
-#include <map>
-#include <set>
-
 #include "analysis/causes/table.hpp"
 #include "analysis/disturbance.hpp"
-#include "analysis/fleet_context.hpp"
 #include "analysis/rule_context.hpp"
 #include "analysis/usual_facts.hpp"
 #include "analysis/wiring.hpp"
@@ -77,74 +71,6 @@ void find_unexplained(RuleContext& context) {
   }
 }
 
-/// A node that is slow with most of its several partners is at fault itself. What is left is a
-/// path.
-void find_slow_pairs(FleetContext& context) {
-  struct Partners {
-    std::set<std::string_view> all;
-    std::set<std::string_view> slow;
-  };
-  const auto name_of = [&](const PairReading& pair) -> const std::string& {
-    return context.fleet.nodes[pair.node].name;
-  };
-  const auto report = [&](const std::string& node, const Component& component,
-                          const std::string& prefix, const auto& takes) {
-    std::vector<PairReading*> slow;
-    for (PairReading& pair : context.pairs) {
-      if (pair.reading.open() && takes(pair)) slow.push_back(&pair);
-    }
-    std::ranges::stable_sort(slow, {}, [](const PairReading* pair) { return pair->reading.ratio; });
-    const Assessment& lead = slow.front()->reading;
-    Finding& finding = context.findings.emplace_back(Finding{
-        .node = node,
-        .component = component.text(),
-        .severity = severity_of(lead),
-        .cause = std::string(cause::unexplained.id),
-        .ratio = std::round(lead.ratio * 1e4) / 1e4,
-        .evidence =
-            fmt::format("{}on {}, {}.", prefix, name_of(*slow.front()), describe_loss(lead)),
-        .action = std::string(cause::unexplained.remedy)});
-    for (PairReading* pair : slow) {
-      pair->reading.explained = true;
-      pair->reading.shown = finding.severity;
-      const std::string& id = pair->reading.info->id.text();
-      if (std::ranges::count(finding.cases, id) == 0) finding.cases.push_back(id);
-    }
-  };
-  while (true) {
-    std::map<std::string, Partners> nodes;
-    for (const PairReading& pair : context.pairs) {
-      if (pair.reading.explained || pair.reading.reference == Reference::none) continue;
-      const std::string& peer = pair.reading.info->peer;
-      for (const auto& [one, other] :
-           {std::pair(&name_of(pair), &peer), std::pair(&peer, &name_of(pair))}) {
-        nodes[*one].all.insert(*other);
-        if (pair.reading.loss) nodes[*one].slow.insert(*other);
-      }
-    }
-    std::erase_if(nodes, [](const auto& node) {
-      return node.second.slow.size() < 2 || 2 * node.second.slow.size() <= node.second.all.size();
-    });
-    if (nodes.empty()) break;
-    const auto worst = std::ranges::max_element(
-        nodes, {}, [](const auto& node) { return node.second.slow.size(); });
-    report(worst->first, {},
-           fmt::format("it is slow with {} of {} partners: ", worst->second.slow.size(),
-                       worst->second.all.size()),
-           [&](const PairReading& pair) {
-             return name_of(pair) == worst->first || pair.reading.info->peer == worst->first;
-           });
-  }
-  for (const PairReading& first : context.pairs) {
-    if (!first.reading.open()) continue;
-    const std::string& peer = first.reading.info->peer;
-    report(name_of(first), {id_key::peer, peer}, "", [&](const PairReading& pair) {
-      return std::minmax(name_of(pair), pair.reading.info->peer) ==
-             std::minmax(name_of(first), peer);
-    });
-  }
-}
-
 }  // namespace
 
 void explain_by_slow_gpus(RuleContext& context) {
@@ -163,7 +89,6 @@ const Cause cause::unexplained{.id = "unexplained",
                                    "Run it again on the idle node. If the loss stays, send this "
                                    "report to the administrators.",
                                .rule = find_unexplained,
-                               .fleet_rule = find_slow_pairs,
                                .needs_loss = true,
                                .merge = Cause::Merge::if_losses_are_alike};
 

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <ranges>
 #include <set>
 
@@ -27,8 +26,8 @@ const Run* cut_short(const FleetNode& node) {
   std::set<std::string_view> tools;
   for (const Run* run : node.runs | std::views::reverse) {
     const bool whole = run->complete && !run->cut_off;
-    if (run->imported()) {
-      if (run->origin.nodes == 1 && tools.insert(run->origin.tool).second && !whole) return run;
+    if (!run->source().empty()) {
+      if (run->origin.nodes == 1 && tools.insert(run->source()).second && !whole) return run;
       continue;
     }
     for (const Gpu& gpu : run->node.gpus) {
@@ -114,23 +113,23 @@ std::string describe_failure(const Gaps& broken, const CaseResult& first) {
       why(first));
 }
 
-/// A test on several nodes is kept with the first of them, which need not be the one at fault.
+/// A test on many nodes is kept with the first of them, which need not be the one at fault. Those
+/// of two go to the rules about pairs.
 void find_unfinished_together(RuleContext& context) {
-  std::map<std::string, Gaps> by_peer;
-  for (const CaseResult& gap : context.shared_gaps)
-    by_peer[context.fleet.info(gap).peer].push_back(gap);
-  for (const auto& [peer, gaps] : by_peer) {
-    const auto wrong = std::ranges::find_if(
-        gaps, [](const CaseResult& gap) { return gap.error() == errors::data_mismatch; });
-    const CaseResult& first = wrong != gaps.end() ? *wrong : gaps.front();
-    context.report({.cause = wrong != gaps.end() ? &cause::data_mismatch : nullptr,
-                    .component = peer.empty() ? Component() : Component(id_key::peer, peer),
-                    .evidence = describe_failure(gaps, first),
-                    .action = fmt::format("Any of the {} nodes, or the network, may be at fault. "
-                                          "Run it again, and then with other partners.",
-                                          first.run().origin.nodes),
-                    .cases = ids_of(gaps)});
-  }
+  Gaps gaps = context.shared_gaps;
+  std::erase_if(gaps, [&](const CaseResult& gap) { return !context.fleet.info(gap).peer.empty(); });
+  if (gaps.empty()) return;
+  const auto wrong = std::ranges::find_if(
+      gaps, [](const CaseResult& gap) { return gap.error() == errors::data_mismatch; });
+  const CaseResult& first = wrong != gaps.end() ? *wrong : gaps.front();
+  const CaseId& id = context.fleet.info(first).id;
+  context.report(
+      {.cause = wrong != gaps.end() ? &cause::data_mismatch : nullptr,
+       .evidence = describe_failure(gaps, first),
+       .action = fmt::format("Any of the {} nodes, or the network, may be at fault. "
+                             "Run it again, and then on each half of them.",
+                             id.number(id_key::nodes).value_or(first.run().origin.nodes)),
+       .cases = ids_of(gaps)});
 }
 
 void find_unfinished(RuleContext& context) {

@@ -8,6 +8,12 @@
 namespace nodegauge::analysis {
 namespace {
 
+/// Its rate is that of the CPUs at the moment.
+bool is_of_software_port(const Assessment& reading) {
+  const Port* port = port_of(reading.run(), *reading.info);
+  return port != nullptr && port->software == true;
+}
+
 std::optional<Expectation> within_spread(const Assessment& reading, const Basis& basis,
                                          const std::optional<Expected>& expected) {
   // How many times the spread between devices a loss must be. Set on the simulated and public
@@ -18,7 +24,7 @@ std::optional<Expectation> within_spread(const Assessment& reading, const Basis&
   constexpr double unseen_spread = 0.06;
 
   const CaseInfo& info = *reading.info;
-  if (!expected || !info.judged) return std::nullopt;
+  if (!expected || !info.judged || is_of_software_port(reading)) return std::nullopt;
   const Tolerance& allowed = info.tolerance;
   if (reading.figure.speed() >= expected->speed * (1 - allowed.warn_floor))
     return Expectation{&basis, expected->speed};
@@ -76,7 +82,7 @@ bool has_siblings(const Assessment& reading) {
   // A GPU that another tool's list leaves out may be any model.
   if (reading.run().imported() && reading.gpu == nullptr && !reading.run().node.gpus.empty())
     return false;
-  return reading.info->tolerance.sibling > 0 &&
+  return reading.info->tolerance.sibling > 0 && !is_of_software_port(reading) &&
          (reading.info->kind != Kind::host_memory ||
           reading.figure.text(evidence::placement) != word::unknown);
 }

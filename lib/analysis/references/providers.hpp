@@ -46,6 +46,8 @@ Provider from_link, from_any_host_link, from_peer_path, from_all_reduce, from_pu
 Provider from_one_gpu, from_nominal_step;
 // host.cpp
 Provider from_rated_clock, from_memory_channels;
+// network.cpp
+Provider from_line_rate, from_host_loopback, from_slowest_adapter;
 // storage.cpp
 Provider from_read_path, from_slowest_disk, from_feed_stages;
 

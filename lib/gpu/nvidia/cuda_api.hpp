@@ -47,6 +47,7 @@ struct CudaApi {
   NODEGAUGE_ENTRY(host_register, cuMemHostRegister);
   NODEGAUGE_ENTRY(host_unregister, cuMemHostUnregister);
   NODEGAUGE_ENTRY(host_device_pointer, cuMemHostGetDevicePointer);
+  NODEGAUGE_ENTRY(memory_handle, cuMemGetHandleForAddressRange);
   NODEGAUGE_ENTRY(copy, cuMemcpyAsync);
   NODEGAUGE_ENTRY(copy_peer, cuMemcpyPeerAsync);
 

@@ -117,6 +117,15 @@ class CudaDevice final : public Device {
     return mapped(memory, [memory] { call(cuda().host_unregister, memory.data()); });
   }
 
+  FileDescriptor export_memory(const Memory& memory, std::size_t bytes) override {
+    if (attribute(CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED) == 0) return {};
+    const Context::Scope current(*context_);
+    int descriptor = -1;
+    const CUresult result = cuda().memory_handle(&descriptor, memory.address(), bytes,
+                                                 CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0ULL);
+    return FileDescriptor(result == CUDA_SUCCESS ? descriptor : -1);
+  }
+
   std::unique_ptr<Stream> make_stream() override { return gpu::make_stream(context_); }
   std::unique_ptr<Event> make_event() override { return gpu::make_event(context_); }
 

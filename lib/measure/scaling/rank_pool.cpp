@@ -127,16 +127,25 @@ void RankPool::assemble(SessionState& state, const ScalingRequest& request) {
 
 int RankPool::connect() {
   if (connected_ == team_) return nccl_version_;
+  nccl_version_ = join(name_group(), 0, static_cast<int>(size()));
+  connected_ = team_;
+  return nccl_version_;
+}
+
+gpu::GroupId RankPool::name_group() {
   const auto name = [](int) { return WorkerCommand{.kind = WorkerCommand::Kind::name_group}; };
-  const gpu::GroupId group = ask({team_.front()}, name, "starting NCCL", true).front().group;
-  const auto join = [&](int rank) {
+  return ask({team_.front()}, name, "starting NCCL", true).front().group;
+}
+
+int RankPool::join(const gpu::GroupId& group, int first_rank, int ranks) {
+  const auto order = [&](int place) {
     return WorkerCommand{.kind = WorkerCommand::Kind::join,
                          .group = group,
-                         .rank = rank,
-                         .ranks = static_cast<int>(size())};
+                         .rank = first_rank + place,
+                         .ranks = ranks};
   };
   try {
-    nccl_version_ = ask(team_, join, "joining the NCCL group", true).front().nccl_version;
+    return ask(team_, order, "joining the NCCL group", true).front().nccl_version;
   } catch (const Error& error) {
     // On an interface over which they cannot reach each other, the ranks wait without a word.
     const std::string settings = gpu::nccl_network_settings();
@@ -144,8 +153,19 @@ int RankPool::connect() {
     throw unavailable(errors::nccl_setup,
                       fmt::format("NCCL's ranks did not meet with {}; {}", settings, error.what()));
   }
-  connected_ = team_;
-  return nccl_version_;
+}
+
+Round RankPool::run_steps(int steps, bool slow) {
+  const Instant start = after(Seconds(0.002 + 2e-4 * static_cast<double>(size())));
+  const auto order = [&](int) {
+    return WorkerCommand{.kind = WorkerCommand::Kind::run, .steps = steps, .start = start};
+  };
+  Round round;
+  for (const WorkerReply& reply : ask(order, "its steps", slow)) {
+    round.times.push_back(Seconds(reply.finish - start).count() / steps);
+    round.cpu_wait = std::max(round.cpu_wait, reply.cpu_wait);
+  }
+  return round;
 }
 
 std::vector<WorkerReply> RankPool::ask(const std::function<WorkerCommand(int)>& order_for,

@@ -10,6 +10,11 @@
 
 namespace nodegauge::measure::scaling {
 
+struct Round {
+  std::vector<double> times;       ///< Each worker's for one step, from the common start.
+  std::optional<double> cpu_wait;  ///< The longest.
+};
+
 /// The workers of the scaling cases, processes or threads. They stay from case to case, since a
 /// context takes long to make, and none is left when this is destroyed.
 class RankPool {
@@ -30,6 +35,12 @@ class RankPool {
 
   /// Makes the team one NCCL group, unless it is already. Returns NCCL's version.
   int connect();
+  /// The same in two steps, for a group that has ranks on other nodes too.
+  gpu::GroupId name_group();
+  int join(const gpu::GroupId& group, int first_rank, int ranks);
+
+  /// Has the team take the steps that it was prepared for, from a common start.
+  Round run_steps(int steps, bool slow = false);
 
  private:
   class Member;

@@ -75,24 +75,6 @@ double work_of(const Workload& workload, double share_of_batch) {
   return workload.stage == Stage::all_reduce ? bytes : share_of_batch;
 }
 
-struct Round {
-  std::vector<double> times;       ///< Each worker's for one step, from the common start.
-  std::optional<double> cpu_wait;  ///< The longest.
-};
-
-Round run_round(RankPool& pool, int steps, bool slow = false) {
-  const Instant start = after(Seconds(0.002 + 2e-4 * static_cast<double>(pool.size())));
-  const auto order = [&](int) {
-    return WorkerCommand{.kind = WorkerCommand::Kind::run, .steps = steps, .start = start};
-  };
-  Round round;
-  for (const WorkerReply& reply : pool.ask(order, "its steps", slow)) {
-    round.times.push_back(Seconds(reply.finish - start).count() / steps);
-    round.cpu_wait = std::max(round.cpu_wait, reply.cpu_wait);
-  }
-  return round;
-}
-
 /// Returns whether all workers are bound.
 bool prepare(RankPool& pool, const Workload& workload) {
   const std::uint64_t seed = random_seed() >> 11U;  // It reaches the workers as a double.
@@ -171,12 +153,12 @@ Measurement run_case(SessionState& state, const ScalingRequest& request) {
 
   prepare(pool, workload);
   // NCCL connects its ranks and loads its kernels only in the first all-reduce.
-  run_round(pool, std::min(request.steps, 2), workload.all_reduce);
+  pool.run_steps(std::min(request.steps, 2), workload.all_reduce);
   evidence::bound.set(result.evidence, prepare(pool, workload));
   std::vector<Round> rounds;
   for (int round = 0; round < rounds_per_case; ++round) {
     result.seconds.push_back(
-        std::ranges::max(rounds.emplace_back(run_round(pool, request.steps)).times));
+        std::ranges::max(rounds.emplace_back(pool.run_steps(request.steps)).times));
   }
   pool.ask([](int) { return WorkerCommand{.kind = WorkerCommand::Kind::verify}; },
            "checking its result");

@@ -5,6 +5,7 @@
 namespace nodegauge {
 
 namespace word {
+inline constexpr std::string_view gpu = "gpu";
 inline constexpr std::string_view verified = "verified";
 inline constexpr std::string_view unknown = "unknown";
 }  // namespace word

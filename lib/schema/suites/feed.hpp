@@ -4,9 +4,7 @@
 
 namespace nodegauge {
 
-namespace word {
-inline constexpr std::string_view gpu = "gpu";
-}  // namespace word
+namespace word {}  // namespace word
 
 namespace family {
 inline constexpr Family pipeline{.name = "feed/pipeline",

@@ -1,0 +1,3 @@
+#include <nodegauge/benchmark.hpp>
+
+int main(int argc, char** argv) { return nodegauge::benchmark_main(argc, argv, {"network"}); }
