@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <numeric>
 #include <ranges>
 
@@ -40,6 +41,15 @@ Rhythm rhythm_of(const Fleet& fleet, const std::vector<std::size_t>& nodes) {
           repeated ? static_cast<std::int64_t>(upper_median(intervals)) : 0};
 }
 
+/// Those of some nodes that were measured a round or more after most of them.
+std::vector<std::size_t> ahead_of(const Fleet& fleet, std::vector<std::size_t> nodes,
+                                  std::int64_t last, std::int64_t round) {
+  std::erase_if(nodes, [&](std::size_t node) {
+    return fleet.nodes[node].runs.back()->started_seconds < last + round;
+  });
+  return nodes;
+}
+
 }  // namespace
 
 std::vector<StaleNode> stale_nodes(const Fleet& fleet) {
@@ -52,6 +62,13 @@ std::vector<StaleNode> stale_nodes(const Fleet& fleet) {
   std::vector<StaleNode> stale;
   for (const NodeType& type : fleet.types) {
     const Rhythm of_type = rhythm_of(fleet, type.nodes);
+    const std::vector<std::size_t> ahead =
+        ahead_of(fleet, type.nodes, of_type.last,
+                 of_type.interval > 0 ? of_type.interval * 9 / 10 : older_without_rounds);
+    const Rhythm of_ahead = rhythm_of(fleet, ahead);
+    // Fewer may only have been measured again after a repair.
+    const bool was_a_round =
+        of_ahead.interval > 0 && ahead.size() > 1 && 5 * ahead.size() >= type.nodes.size();
     for (const std::size_t node : type.nodes) {
       const std::int64_t own = fleet.nodes[node].runs.back()->started_seconds;
       if (own == 0) continue;
@@ -64,6 +81,8 @@ std::vector<StaleNode> stale_nodes(const Fleet& fleet) {
                      share_for_another_type *
                          static_cast<double>(std::max(of_fleet.interval, of_type.interval))) {
         stale.push_back({node, of_fleet.last, true});
+      } else if (!ahead.empty() && !std::ranges::binary_search(ahead, node)) {
+        stale.push_back({node, of_ahead.last, was_a_round});
       }
     }
   }
@@ -73,7 +92,7 @@ std::vector<StaleNode> stale_nodes(const Fleet& fleet) {
 std::string describe_staleness(const Fleet& fleet, const StaleNode& stale) {
   const std::int64_t own = fleet.nodes[stale.node].runs.back()->started_seconds;
   const std::int64_t days = (stale.others - own + seconds_per_day / 2) / seconds_per_day;
-  return fmt::format("its newest result is of {}, {} day{} before most others'",
+  return fmt::format("its newest result is of {}, {} day{} before others'",
                      format_utc(own, "%F"), days, days == 1 ? "" : "s");
 }
 

@@ -11,13 +11,13 @@ namespace nodegauge::analysis {
 
 struct StaleNode {
   std::size_t node;             ///< A place in `Fleet::nodes`.
-  std::int64_t others;          ///< When most others were last measured.
+  std::int64_t others;          ///< When others were last measured.
   bool missed_a_round = false;  ///< Those are measured again and again. Otherwise it is only older.
 };
 
 std::vector<StaleNode> stale_nodes(const Fleet& fleet);
 
-/// "its newest result is of 2026-01-08, 7 days before most others'".
+/// "its newest result is of 2026-01-08, 7 days before others'".
 std::string describe_staleness(const Fleet& fleet, const StaleNode& stale);
 
 }  // namespace nodegauge::analysis

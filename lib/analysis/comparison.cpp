@@ -58,6 +58,7 @@ void record(const Assessment& reading, Coverage& coverage, std::vector<Headline>
 std::size_t states_dumped(const FleetNode& node) {
   for (const Run* run : node.runs | std::views::reverse) {
     if (run->origin.tool != tool::nvidia_smi) continue;
+    if (!run->node.no_gpus.error.empty()) return 1;
     return std::ranges::count_if(run->health.before, [](const auto& gpu) {
       return gpu.second.answered() || gpu.second.lost();
     });
@@ -179,6 +180,20 @@ bool baseline_matches(const Comparison& comparison) {
                               series, [](const Series& each) { return each.baseline.has_value(); });
 }
 
+/// The nodes of which a baseline that was given says nothing.
+std::vector<std::string> beyond_baseline(const Comparison& comparison, const Criteria& criteria) {
+  std::vector<std::string> names;
+  if (criteria.baseline_file.empty()) return names;
+  std::vector<bool> covered(comparison.fleet.types.size(), comparison.table.series.empty());
+  for (const Series& series : comparison.table.series) {
+    if (series.baseline) covered[series.type] = true;
+  }
+  for (const FleetNode& node : comparison.fleet.nodes) {
+    if (!covered[node.type] || !comparison.unmatched_baseline.empty()) names.push_back(node.name);
+  }
+  return names;
+}
+
 }  // namespace
 
 Comparison compare(results::Runs runs, const Criteria& criteria) {
@@ -204,10 +219,10 @@ Comparison compare(results::Runs runs, const Criteria& criteria) {
   unchecked.add_old_nodes();
   verdict.unchecked = std::move(context.unchecked);
   std::ranges::move(unchecked.folded(), std::back_inserter(verdict.unchecked));
-  if (!comparison.unmatched_baseline.empty()) {
-    const auto names = fleet.nodes | std::views::transform(&FleetNode::name);
-    verdict.unchecked.insert(verdict.unchecked.begin(),
-                             {"the baseline", "it matches no node", {names.begin(), names.end()}});
+  if (std::vector<std::string> names = beyond_baseline(comparison, criteria); !names.empty()) {
+    const char* reason = comparison.unmatched_baseline.empty() ? "it has no figure for this type"
+                                                               : "it matches no node";
+    verdict.unchecked.insert(verdict.unchecked.begin(), {"the baseline", reason, std::move(names)});
   }
   if (!context.absent.empty()) {
     const auto names = context.absent | std::views::keys;

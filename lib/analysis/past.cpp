@@ -25,6 +25,18 @@ bool is_same_card(const CaseResult& first, const CaseResult& second, const CaseI
   return one == nullptr || other == nullptr || one->uuid == other->uuid;
 }
 
+/// The logarithm of the speed of some runs: their median or, if the first few were far faster than
+/// the last, theirs. A loss must not become the norm only because few runs came before it.
+double level_of(const std::vector<double>& logs, const CaseInfo& info) {
+  constexpr double far_faster = 0.1;  // Five times the usual scatter between runs.
+  const double middle = median(logs);
+  if (info.tolerance.quorum > 0) return middle;
+  const double least = std::max(far_faster, 2 * info.tolerance.warn_floor);
+  const double latest = logs.back();
+  const auto end = std::ranges::find_if(logs, [&](double log) { return log < latest + least; });
+  return end == logs.begin() ? middle : std::max(middle, median({logs.begin(), end}));
+}
+
 /// For each slot of a node, with the spread of its own earlier figures where they are several.
 std::vector<std::optional<Expected>> past_of(const Fleet& fleet, const FleetNode& node,
                                              const std::vector<Slot>& slots) {
@@ -55,7 +67,7 @@ std::vector<std::optional<Expected>> past_of(const Fleet& fleet, const FleetNode
     for (std::size_t i = 0; i < slots.size(); ++i) {
       if (logs[i].empty()) continue;
       constexpr std::size_t enough_for_a_spread = 4;
-      const Expected own{std::exp(median(logs[i])),
+      const Expected own{std::exp(level_of(logs[i], fleet.info(slots[i].in(node)))),
                          logs[i].size() < enough_for_a_spread ? 0 : robust_deviation(logs[i])};
       if (!past[i] || own.speed > past[i]->speed) past[i] = own;
     }

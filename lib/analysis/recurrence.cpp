@@ -111,7 +111,10 @@ void mark(const Fleet& fleet, const FleetNode& node, const FleetNode& before, Fi
   const auto earlier = lead ? earlier_figure(node, *lead) : std::nullopt;
   // The same run, judged twice, shows nothing.
   const bool repeated = std::ranges::count(before.runs, &now) == 0;
-  if (!repeated) same = nullptr;
+  // An old loss without a cause does not account for a new one in another case.
+  const bool other_loss = same != nullptr && earlier && !is_as_slow(*earlier, *lead, *finding.ratio) &&
+                          same->cause == cause::unexplained.id && same->cases[0] != finding.cases[0];
+  if (!repeated || other_loss) same = nullptr;
   if (!earlier && same == nullptr && !(repeated && was_examined(finding, before, now))) return;
 
   const Run& then =
@@ -126,7 +129,10 @@ void mark(const Fleet& fleet, const FleetNode& node, const FleetNode& before, Fi
   if (persists) return;
   const std::string changes = describe_changes(bearing_on(
       changed_facts(node, then, now), Component::parse(finding.component).value_or(Component())));
-  if (!changes.empty()) finding.history += fmt::format(" Changed since: {}.", changes);
+  if (changes.empty()) return;
+  finding.history += fmt::format(" Changed since: {}.", changes);
+  if (finding.cause == cause::unexplained.id && fleet.nodes.size() > 1)
+    finding.action += " `nodegauge history` shows whether other nodes slowed with that change.";
 }
 
 /// A finding also goes when its reference sinks, or when the part is no longer looked at.
@@ -143,6 +149,8 @@ bool mark_if_mended(const Fleet& fleet, const FleetNode& node, const FleetNode& 
     return fleet.info(figure).peer == old.peer;
   };
   if (!old.peer.empty() && std::ranges::none_of(now.figures(), met_again)) return false;
+  // What would have shown it may lie beyond the cut.
+  if (old.cases.empty() && (!now.complete || now.cut_off)) return false;
   old.history = fmt::format("It is gone in {}.", run_named(now));
   const auto was = old.ratio < 1 && old.ratio ? lead_of(old, before) : std::nullopt;
   if (const auto is = was ? lead_of(old, node) : std::nullopt) {

@@ -138,7 +138,12 @@ void RuleContext::merge_across_gpus() {
     std::ranges::stable_sort(alike, {}, &Finding::ratio);
     constexpr double like_loss = 0.7;  // A guess.
     const bool by_degree = find_cause(cause)->merge == Cause::Merge::if_losses_are_alike;
-    if (by_degree && *alike.front().ratio < like_loss * *alike.back().ratio) continue;
+    const auto is_of_another_kind = [&, &first = alike.front()](const Finding& other) {
+      return CaseId(other.cases.front()).family().kind != CaseId(first.cases.front()).family().kind;
+    };
+    if (by_degree && (*alike.front().ratio < like_loss * *alike.back().ratio ||
+                      std::ranges::any_of(alike, is_of_another_kind)))
+      continue;
 
     Finding merged = alike.front();
     merged.evidence = fmt::format("{} GPUs show it; on {}, {}",

@@ -11,6 +11,7 @@
 #include "analysis/gaps.hpp"
 #include "analysis/gpu_health.hpp"
 #include "analysis/host_list.hpp"
+#include "base/clock.hpp"
 #include "base/number_list.hpp"
 #include "base/text.hpp"
 #include "schema/errors.hpp"
@@ -295,6 +296,22 @@ void list_idle_ports(const RuleContext& context, Blanks& blanks) {
              "carried no measured read");
 }
 
+/// A newer run of a few suites must not lend its date to the rest.
+void list_old_figures(const RuleContext& context, Blanks& blanks) {
+  constexpr std::int64_t old = 6 * seconds_per_day;  // A guess.
+  if (context.node.runs.size() == 1) return;
+  const std::int64_t newest = context.node.runs.back()->started_seconds;
+  for (const std::vector<Assessment>* readings : {&context.readings, &context.with_peers}) {
+    for (const Assessment& reading : *readings) {
+      const std::int64_t started = reading.run().started_seconds;
+      if (!reading.info->headline || started == 0 || newest - started < old) continue;
+      const std::string_view subject = subject_of(reading.info->id.family());
+      blanks.add(Blank::old, subject.empty() ? check_title(*reading.info) : std::string(subject),
+                 "judged on figures of " + format_utc(started, "%F"));
+    }
+  }
+}
+
 /// What the newest output of each other tool leaves open.
 void list_caveats(const RuleContext& context, Blanks& blanks) {
   std::set<std::string> tools;
@@ -316,6 +333,7 @@ void UncheckedList::add(std::size_t node, const RuleContext& context) {
   Blanks blanks;
   list_gaps(context, blanks);
   list_caveats(context, blanks);
+  list_old_figures(context, blanks);
   if (context.node.may_be_no_peer) {
     blanks.add(Blank::no_reference, "one file against another",
                "they name no host, and may be of one machine; --types makes them peers");

@@ -53,6 +53,34 @@ bool has_lost_figures(const analysis::FleetNode& node) {
          });
 }
 
+/// A single run that both neighbours contradict is no change, but several are no chance either.
+std::string describe_dips(const std::vector<Track>& tracks) {
+  constexpr std::size_t several = 3;
+  constexpr double deviations = 6;
+  for (const Track& track : tracks) {
+    const double least =
+        std::max(deviations * track.noise, -2 * std::log(1 - track.info->tolerance.warn_floor));
+    std::size_t dips = 0;
+    for (std::size_t i = 1; i + 1 < track.logs.size(); ++i)
+      dips += track.logs[i] < std::min(track.logs[i - 1], track.logs[i + 1]) - least ? 1 : 0;
+    if (dips >= several) {
+      return fmt::format("{} was far slower in {} single runs of {}",
+                         analysis::case_title(track.info->id), dips, track.logs.size());
+    }
+  }
+  return {};
+}
+
+/// The newest run that follows nothing before it, though it has figures.
+bool newest_stands_alone(const analysis::FleetNode& node, const std::vector<Track>& tracks) {
+  const Run& newest = *node.runs.back();
+  return !tracks.empty() && !newest.between_nodes() &&
+         std::ranges::any_of(newest.figures(), &results::CaseResult::ok) &&
+         std::ranges::none_of(tracks, [&](const Track& track) {
+           return !analysis::is_earlier(*track.runs.back(), newest);
+         });
+}
+
 void list_unchecked(History& history, const analysis::Criteria& criteria) {
   const Fleet& fleet = history.fleet;
   std::map<std::tuple<int, std::string, std::string>, std::vector<std::string>> entries;
@@ -63,6 +91,10 @@ void list_unchecked(History& history, const analysis::Criteria& criteria) {
     if (has_lost_figures(node))
       entries[{2, "figures that it no longer gives", "`nodegauge compare` says why"}].push_back(
           node.name);
+    if (const std::string dips = describe_dips(history.tracks[place]); !dips.empty())
+      entries[{2, "a loss that comes and goes", dips}].push_back(node.name);
+    if (newest_stands_alone(node, history.tracks[place]))
+      entries[{3, "the newest run", "no earlier one measured in the same way"}].push_back(node.name);
     if (history.tracks[place].empty())
       entries[{3, "speed", "no figure was measured twice in the same way"}].push_back(node.name);
     if (std::ranges::count(node.runs, 0, &Run::started_seconds) > 0)

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include <nodegauge/version.hpp>
 
 #include "base/clock.hpp"
@@ -77,7 +79,29 @@ void Draft::set_date(std::optional<std::int64_t> seconds) {
   if (seconds > 0 && seconds < year_10000) result_.started = format_utc(*seconds);
 }
 
+/// Runs that were appended to one log are no repetitions if they disagree, and their median would
+/// be a figure that none of them gave.
+void Draft::drop_unlike_repeats() {
+  constexpr double alike = 0.85;  // A guess.
+  const auto speed = [](const Sample& sample) {
+    return sample.bytes_per_second > 0 ? sample.bytes_per_second : 1 / sample.seconds;
+  };
+  double fastest = 0;
+  double fastest_unlike = -1;
+  for (auto& [id, samples] : samples_) {
+    const auto [least, most] = std::ranges::minmax(samples, {}, speed);
+    fastest = std::max(fastest, most.bytes_per_second);
+    if (speed(least) >= alike * speed(most)) continue;
+    fastest_unlike = std::max(fastest_unlike, most.bytes_per_second);
+    samples = {samples.back()};
+  }
+  // The small sizes of a sweep always scatter.
+  if (fastest_unlike >= fastest / 2)
+    caveat("earlier runs in the same file", "they differ by over 15%, so only the last was taken");
+}
+
 results::Result Draft::finish() && {
+  drop_unlike_repeats();
   for (const results::CaseRecord& entry : result_.cases) {
     if (entry.status == Status::ok) results::add_rows(result_.rows, entry.id, samples_[entry.id]);
   }

@@ -46,6 +46,7 @@ class Draft {
   results::Result finish() &&;
 
  private:
+  void drop_unlike_repeats();
   results::CaseRecord& record(const std::string& id);
 
   results::Result result_;

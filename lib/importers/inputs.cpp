@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/clock.hpp"
 #include "base/files.hpp"
@@ -126,6 +127,29 @@ class FileReader {
   std::string text_;
 };
 
+/// A file of no known format is passed over in a folder, unless its neighbours of that extension are
+/// some tool's output: it is then likely that of a node on which the tool did not get so far.
+void name_odd_files(const std::vector<InputFile>& files, const std::vector<std::vector<Run>>& runs,
+                    std::vector<std::string>& reasons) {
+  const auto kind_of = [&](std::size_t i) {
+    const std::filesystem::path file(files[i].path);
+    return std::pair(file.parent_path(), file.extension());
+  };
+  std::set<std::pair<std::filesystem::path, std::filesystem::path>> kinds;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (files[i].incidental && !runs[i].empty()) kinds.insert(kind_of(i));
+  }
+  for (std::size_t i = 0; i < files.size() && !kinds.empty(); ++i) {
+    if (runs[i].empty() && reasons[i].empty() && kinds.contains(kind_of(i)))
+      reasons[i] = "it holds no output of a known tool, as the files beside it do";
+  }
+}
+
+Nameless nameless_run(Node& node, results::Origin& origin, std::int64_t started) {
+  origin.caveats.push_back({"the host's name", "the output has none, so its file or folder gave one"});
+  return {&node.name, &origin, started, node.gpus.empty() ? "" : node.gpus.front().uuid};
+}
+
 }  // namespace
 
 results::Runs load_runs(const std::vector<std::filesystem::path>& paths,
@@ -142,6 +166,7 @@ results::Runs load_runs(const std::vector<std::filesystem::path>& paths,
       reasons[index] = std::move(outcome.reason);
     };
   });
+  name_odd_files(files, runs, reasons);
   loaded.runs.reserve(files.size());
   for (std::size_t i = 0; i < files.size(); ++i) {
     if (!reasons[i].empty()) loaded.unread.push_back({files[i].path, reasons[i]});
@@ -151,7 +176,7 @@ results::Runs load_runs(const std::vector<std::filesystem::path>& paths,
   for (Run& run : loaded.runs) {
     if (!run.node.name.empty()) continue;
     if (run.imported() && !run.origin.file.empty()) {
-      nameless.push_back({&run.node.name, &run.origin, run.started_seconds});
+      nameless.push_back(nameless_run(run.node, run.origin, run.started_seconds));
     } else {
       run.node.name = as_utf8(options.node);
     }
@@ -180,7 +205,7 @@ Imports import_files(const std::vector<std::filesystem::path>& paths, const Inpu
   for (Result& result : imports.results) {
     if (result.node.name.empty())
       nameless.push_back(
-          {&result.node.name, &result.origin, parse_date(result.started).value_or(0)});
+          nameless_run(result.node, result.origin, parse_date(result.started).value_or(0)));
   }
   name_nodes(nameless);
   return imports;

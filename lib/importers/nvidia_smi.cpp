@@ -265,13 +265,56 @@ Draft draft_of(Dump dump) {
   return draft;
 }
 
+/// Dumps that follow each other closely and share no card are of different nodes, as a loop over
+/// hosts gives them.
+void tell_nodes_apart(std::vector<Draft>& drafts) {
+  std::map<std::string, std::size_t> node_of_card;
+  std::vector<std::size_t> nodes;
+  std::size_t count = 0;
+  std::int64_t last = 0;
+  for (Draft& draft : drafts) {
+    const std::int64_t time = parse_date(draft.result().started).value_or(last);
+    const bool soon = nodes.empty() || std::abs(time - last) < seconds_per_day / 2;
+    last = time;
+    std::size_t node = 0;
+    bool has_cards = false;
+    for (const Gpu& gpu : draft.node().gpus) {
+      has_cards |= !gpu.uuid.empty();
+      if (node_of_card.contains(gpu.uuid)) node = node_of_card[gpu.uuid];
+    }
+    if (node == 0) node = nodes.empty() || (soon && has_cards) ? ++count : nodes.back();
+    nodes.push_back(node);
+    for (const Gpu& gpu : draft.node().gpus) {
+      if (!gpu.uuid.empty()) node_of_card[gpu.uuid] = node;
+    }
+  }
+  for (std::size_t i = 0; i < drafts.size() && count > 1; ++i)
+    drafts[i].origin().task = std::to_string(nodes[i]);
+}
+
 }  // namespace
+
+std::vector<Draft> read_failure(std::string_view text) {
+  constexpr std::size_t longest = 200;
+  for (const std::string_view whole : split(text, '\n')) {
+    const std::string_view line = trim(whole);
+    if (!line.starts_with("NVIDIA-SMI has failed because") &&
+        !line.starts_with("Failed to initialize NVML:") && line != "No devices were found")
+      continue;
+    Draft draft(tool::nvidia_smi);
+    draft.node().no_gpus = {errors::driver_failed,
+                            std::string(line.substr(0, std::min(longest, line.find(". "))))};
+    return {std::move(draft)};
+  }
+  return {};
+}
 
 std::vector<Draft> read(std::string_view text) {
   std::vector<Draft> drafts;
   for (const auto parse : {parse_xml, parse_text}) {
     for (Dump& dump : parse(text)) drafts.push_back(draft_of(std::move(dump)));
   }
+  tell_nodes_apart(drafts);
   return drafts;
 }
 

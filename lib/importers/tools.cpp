@@ -18,14 +18,17 @@ std::vector<results::Result> import_text(std::string_view text, std::string_view
   for (Draft& draft : nccl_tests::read(streams, file_name)) keep(draft);
   const auto tasks =
       std::ranges::count_if(streams, [](const Stream& s) { return !s.label.empty(); });
+  const bool has_nccl = !found.empty();
   for (const Stream& stream : streams) {
+    std::vector<Draft> drafts;
     // A job's log often holds the output of several.
-    for (const auto read : {nvidia_smi::read, nvbandwidth::read, fio::read, perftest::read}) {
-      for (Draft& draft : read(stream.text)) {
-        if (draft.node().name.empty()) draft.node().name = stream.host;
-        if (tasks > 1 && !stream.label.empty()) draft.origin().task = stream.label;
-        keep(draft);
-      }
+    for (const auto read : {nvidia_smi::read, nvbandwidth::read, fio::read, perftest::read})
+      std::ranges::move(read(stream.text), std::back_inserter(drafts));
+    if (drafts.empty() && !has_nccl) drafts = nvidia_smi::read_failure(stream.text);
+    for (Draft& draft : drafts) {
+      if (draft.node().name.empty()) draft.node().name = stream.host;
+      if (tasks > 1 && !stream.label.empty()) draft.origin().task = stream.label;
+      keep(draft);
     }
   }
   for (const Stream& stream : streams) {

@@ -40,6 +40,22 @@ std::string changes_in(const history::History& history) {
   return join(lines, "; ");
 }
 
+TEST(Trace, NamesALossThatComesAndGoesAndARunThatFollowsNothing) {
+  const auto unchecked = [](const std::function<void(int, Nodes&)>& edit) {
+    std::string text;
+    for (const Unchecked& entry : traced(weekly(1, 16, edit)).unchecked) text += entry.reason;
+    return text;
+  };
+  EXPECT_EQ(unchecked([](int week, Nodes& n) { n[0].slow("sustained", week == 5 ? 0.6 : 1); }), "");
+  EXPECT_THAT(
+      unchecked([](int week, Nodes& n) { n[0].slow("sustained", week % 3 == 1 ? 0.6 : 1); }),
+      HasSubstr("far slower in 5 single runs of 16"));
+  EXPECT_EQ(unchecked([](int week, Nodes& n) {
+              for (SimulatedCase& each : n[0].cases) each.record.method = week < 15 ? 1 : 9;
+            }),
+            "no earlier one measured in the same way");
+}
+
 TEST(Trace, AYearsStepsAreDatedAndFewNodesAreAccusedWrongly) {
   HistoryRates rates;
   rates.add(SimulatedYear(200, 0.01, 1));

@@ -43,6 +43,33 @@ TEST(Past, ALossStaysOneHoweverOldItIs) {
             "gpu001 node persisting");
 }
 
+TEST(Past, OneGoodRunBeforeALossIsEnoughToKeepIt) {
+  for (const int weeks : {3, 4, 12}) {
+    const auto runs =
+        weekly(1, weeks, [](int week, Nodes& n) { n[0].slow("sustained", week < 1 ? 1 : 0.85); });
+    EXPECT_EQ(statuses(runs), "gpu001 node persisting");
+    EXPECT_NEAR(compared(runs).verdict.findings.at(0).ratio.value(), 0.85, 0.03);
+  }
+}
+
+TEST(Past, ANewFaultOfOneGpuIsNotFoldedIntoAnOldOneOfAll) {
+  EXPECT_EQ(statuses(weekly(1, 4,
+                            [](int week, Nodes& n) {
+                              if (week >= 2) n[0].slow("compute/memory", 0.85);
+                              if (week == 3) n[0].slow("sustained gpu:0", 0.65);
+                            })),
+            "gpu001 gpu:0 new; gpu001 gpu:1 persisting; gpu001 gpu:2 persisting; gpu001 gpu:3 "
+            "persisting");
+}
+
+TEST(Past, FiguresThatANewerRunDidNotRepeatKeepTheirDate) {
+  const auto runs = weekly(2, 2, [](int week, Nodes& n) {
+    if (week == 1) n[0].drop("sustained");
+  });
+  EXPECT_THAT(report::verdict_text(compared(runs).verdict, {.all = true}),
+              HasSubstr("GPU arithmetic: judged on figures of " + runs[0].started.substr(0, 10)));
+}
+
 TEST(Past, IsNoReferenceForAnotherCardShareOrCache) {
   const auto second_week = [](const std::function<void(SimulatedNode&, bool)>& edit) {
     return judged(weekly(1, 2, [&](int week, Nodes& n) { edit(n[0], week == 1); }));
@@ -167,6 +194,18 @@ TEST(Attendance, ANodeThatMissedTheRoundIsAWarningAndASlowQueueIsNot) {
       judged(weekly(
           5, 2, [](int week, Nodes& n) { n.erase(n.end() - std::ptrdiff_t{4} * week, n.end()); })),
       "");
+}
+
+TEST(Attendance, NodesAreNamedEvenIfMostMissedTheRound) {
+  const auto keeping = [](int count) {
+    return weekly(5, 3, [&](int week, Nodes& n) {
+      if (week == 2) n.erase(n.begin() + count, n.end());
+    });
+  };
+  EXPECT_EQ(judged(keeping(2)),
+            "gpu003 node warn stale; gpu004 node warn stale; gpu005 node warn stale");
+  EXPECT_THAT(report::verdict_text(compared(keeping(1)).verdict),
+              HasSubstr("the node as it is now"));
 }
 
 TEST(Attendance, AListedNodeWithoutAResultIsNamed) {

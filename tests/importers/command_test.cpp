@@ -114,6 +114,34 @@ TEST_F(Import, OutputBesideOurOwnResultsMeetsOnlyItsLikeAndHidesNothing) {
   EXPECT_EQ(std::ranges::count(verdict.findings, "all_reduce_slow", &Finding::cause), 1);
 }
 
+TEST_F(Import, TheFilesOfTheWorstNodesAreNotPassedOver) {
+  folder.write("in/a.txt", smi_text());
+  folder.write("in/b.txt", "Failed to initialize NVML: Driver/library version mismatch\n");
+  folder.write("in/c.txt", "");
+  folder.write("in/README.md", "Notes.\n");
+  const Verdict verdict = judge({folder / "in"});
+  ASSERT_EQ(verdict.findings.size(), 1U);
+  EXPECT_EQ(verdict.findings[0].node + " " + verdict.findings[0].cause, "b gpu_missing");
+  ASSERT_EQ(verdict.unread.size(), 1U);
+  EXPECT_EQ(verdict.unread[0].file, folder / "in/c.txt");
+}
+
+TEST_F(Import, OnlyAWholeLaterDumpOfTheSameCardFixesAFault) {
+  const std::string sick = replaced(smi_text(), "Pending           : No", "Pending : Yes");
+  const std::string later = replaced(smi_text(), "10:00:00", "11:00:00");
+  const auto outcome = [&](const std::vector<std::filesystem::path>& files) {
+    const Verdict verdict = judge(files);
+    return fmt::format("{} nodes, {} fixed", verdict.dates.size(), verdict.fixed.size());
+  };
+  EXPECT_EQ(outcome({folder.write("loop.txt", sick + replaced(later, "GPU-", "GPU-f"))}),
+            "2 nodes, 0 fixed");
+  const std::string before = folder.write("before/gpu01.txt", sick);
+  EXPECT_EQ(outcome({before, folder.write("after/gpu01.txt", later)}), "1 nodes, 1 fixed");
+  EXPECT_EQ(outcome({before, folder.write("cut/gpu01.txt",
+                                          later.substr(0, later.find("Remapped Rows")))}),
+            "1 nodes, 0 fixed");
+}
+
 TEST_F(Import, ReadsWhatFioItselfWrites) {
   const auto fio = [&](const char* format) {
     return capture({.arguments = {"fio", "--name=j", "--rw=randread", "--bs=8k", "--size=1m",

@@ -81,6 +81,13 @@ TEST(NcclTests, IsJudgedByThePublishedRateAndByLikeRuns) {
     EXPECT_EQ(findings_on({nccl_node("a"), nccl_node("b"), other}), "");
 }
 
+TEST(NcclTests, OfAppendedRunsThatDisagreeTheLastStands) {
+  const results::Result result = only_import(nccl_node("a") + nccl_node("a") + nccl_node("a", 100));
+  EXPECT_EQ(figures_of(result), figures_of(only_import(nccl_node("a", 100))));
+  EXPECT_EQ(result.origin.caveats.size(), 1U);
+  EXPECT_EQ(only_import(nccl_node("a") + nccl_node("a", 440)).origin.caveats.size(), 0U);
+}
+
 TEST(NcclTests, WrongValuesFailOneNodeButBlameNeitherOfTwo) {
   EXPECT_EQ(findings_on({replaced(nccl_node("a"), "451.00  0", "451.00  3")}),
             "a node fail data_mismatch");
@@ -209,7 +216,7 @@ TEST(Pasted, OutputReadsTheSameAsPeopleKeepIt) {
         "\x1b]0;title\a\x1b[01;32m" + replaced(clean, "\n", "\x1b[0m\n\x1b[1m");
     for (const std::string& kept :
          {"me@login:~$ srun ./job {x}\n" + clean + "me@login:~$ ", replaced(clean, "\n", "\r\n"),
-          coloured, with_prefix(clean, " 0: "), with_prefix(clean, "[1,0]<stdout>:"),
+          coloured, with_prefix(clean, " 0: "), with_prefix(clean, "> "), with_prefix(clean, "[1,0]<stdout>:"),
           replaced(clean, "\n", " \n"), replaced(clean, "  ", "\u00a0 "), std::string(trim(clean))})
       EXPECT_EQ(only_import(kept).run_id, only_import(clean).run_id) << kept;
   }

@@ -69,7 +69,20 @@ void find_gpu_missing_from_dump(RuleContext& context, const Run& dump) {
            "Unless the dump was taken in a job with fewer, look for Xid 79 in the kernel's log."});
 }
 
+/// It says the same on a node that has no GPU at all, so this is only a warning.
+void find_failed_dump(RuleContext& context) {
+  for (const Run* run : context.node.runs | std::views::reverse) {
+    if (!run->node.gpus.empty()) return;
+    if (run->origin.tool != tool::nvidia_smi || run->node.no_gpus.error.empty()) continue;
+    return context.report(
+        {.evidence = fmt::format("nvidia-smi showed no GPU, and said \"{}\".",
+                                 run->node.no_gpus.reason),
+         .action = "If the node has GPUs, have the NVIDIA driver loaded or the node rebooted."});
+  }
+}
+
 void find_gpu_missing(RuleContext& context) {
+  find_failed_dump(context);
   const Run& run = context.node.described();
   if (run.origin.tool == tool::nvidia_smi) return find_gpu_missing_from_dump(context, run);
   if (!run.node.gpus_installed) return;
