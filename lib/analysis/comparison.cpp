@@ -54,6 +54,20 @@ void record(const Assessment& reading, Coverage& coverage, std::vector<Headline>
                        reading.shown, reading.basis});
 }
 
+/// A slow figure is shown only with the node that is blamed for it.
+void record_pair(const PairTest& test, Comparison& comparison) {
+  if (!test.reading) return;
+  const Fleet& fleet = comparison.fleet;
+  std::vector<Headline> shown;
+  record(*test.reading, comparison.verdict.coverage, shown);
+  for (const std::string_view end : {test.node, test.peer()}) {
+    const FleetNode* node = fleet.find_node(end);
+    const bool is_its = test.bad() ? end == test.blamed : end == test.node || !test.one_way();
+    if (node != nullptr && is_its)
+      std::ranges::copy(shown, std::back_inserter(comparison.headlines[node - fleet.nodes.data()]));
+  }
+}
+
 /// A dump has no figure, and each GPU whose state it gives counts as one case.
 std::size_t states_dumped(const FleetNode& node) {
   for (const Run* run : node.runs | std::views::reverse) {
@@ -209,11 +223,7 @@ Comparison compare(results::Runs runs, const Criteria& criteria) {
   FleetContext context{.fleet = fleet, .absent = absent_nodes(fleet, criteria)};
   apply_rules(context, verdict.coverage,
               [&](std::size_t node) { return judge_node(comparison, node, unchecked); });
-  for (const PairTest& test : context.pairs) {
-    if (!test.reading) continue;
-    record(*test.reading, verdict.coverage, comparison.headlines[test.place]);
-    if (fleet.nodes.size() == 1) comparison.lone_readings.push_back(*test.reading);
-  }
+  for (const PairTest& test : context.pairs) record_pair(test, comparison);
   comparison.pairs = node_pairs(context.pairs);
   verdict.unread = fleet.runs.unread;
   unchecked.add_old_nodes();

@@ -133,6 +133,11 @@ std::vector<const Gpu*> FleetNode::gpus() const {
   return found;
 }
 
+const FleetNode* Fleet::find_node(std::string_view name) const {
+  const auto found = std::ranges::lower_bound(nodes, name, host_before, &FleetNode::name);
+  return found != nodes.end() && found->name == name ? &*found : nullptr;
+}
+
 Fleet group_runs(results::Runs runs, const Criteria& criteria) {
   Fleet fleet{std::move(runs)};
   describe_cases(fleet);

@@ -52,6 +52,8 @@ struct Fleet {
 
   const GpuPart* part(const Gpu& gpu) const { return gpu_parts.at(gpu.model); }
   const CpuPart* part(const Cpu& cpu) const { return cpu_parts.at(cpu.model); }
+  /// Null if no run is of a node of that name.
+  const FleetNode* find_node(std::string_view name) const;
   const CaseInfo& info(const CaseResult& figure) const { return *cases[figure.shape().id]; }
 };
 

@@ -22,9 +22,8 @@ PairOutcome outcome_of(const CaseResult& gap) {
 
 bool is_outdated(const Fleet& fleet, const Run& run, const std::string& peer) {
   if (!run.between_nodes()) return false;
-  const auto other = std::ranges::lower_bound(fleet.nodes, peer, host_before, &FleetNode::name);
-  const Run* newest =
-      other != fleet.nodes.end() && other->name == peer ? other->with_others() : nullptr;
+  const FleetNode* other = fleet.find_node(peer);
+  const Run* newest = other != nullptr ? other->with_others() : nullptr;
   return newest != nullptr && is_earlier(run, *newest);
 }
 
@@ -46,9 +45,8 @@ std::pair<std::string_view, std::string_view> PairTest::ends() const {
 
 std::string PairTest::describe() const {
   const std::string title = case_title(info->id.without(id_key::peer));
-  const bool one_way = info->is(family::pair_write) || info->is(family::pair_tcp);
-  const std::string where = one_way ? fmt::format("{} from {} to {}", title, node, peer())
-                                    : fmt::format("{} with {} and {}", title, node, peer());
+  const std::string where = one_way() ? fmt::format("{} from {} to {}", title, node, peer())
+                                      : fmt::format("{} with {} and {}", title, node, peer());
   if (reading) {
     const std::string_view interface = figure.text(evidence::interface);
     return where + (interface.empty() ? "" : fmt::format(" over {}", interface)) +

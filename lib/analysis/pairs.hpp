@@ -21,11 +21,14 @@ struct PairTest {
   CaseResult figure;
   std::optional<Assessment> reading;  ///< Unless it gave no figure.
   PairOutcome outcome = PairOutcome::good;
-  bool explained = false;  ///< A finding accounts for it, or it says nothing of either node.
+  bool explained = false;   ///< A finding accounts for it, or it says nothing of either node.
+  std::string_view blamed;  ///< The node that such a finding blames, if any.
 
   std::string_view peer() const { return info->peer; }
   /// The port at the peer's end, if the test is of one.
   std::string_view peer_port() const;
+  /// Its figure is that of the way from its node to the peer. The other way has its own.
+  bool one_way() const { return info->is(family::pair_write) || info->is(family::pair_tcp); }
   bool bad() const { return outcome != PairOutcome::good; }
   bool open() const { return bad() && !explained; }
   /// The two nodes, whichever recorded it.

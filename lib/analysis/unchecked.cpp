@@ -380,6 +380,10 @@ std::vector<Unchecked> UncheckedList::folded() const {
 }
 
 bool state_was_read(const FleetNode& node, const Gpu& gpu) {
+  const Run& dump = node.described();
+  if (dump.imported() && !dump.complete && !dump.node.gpus.empty() &&
+      gpu.index == dump.node.gpus.back().index)
+    return false;
   const auto in = [part = gpu_component(gpu)](const NodeState& states) {
     const auto found = states.find(part);
     return found != states.end() && found->second.answered();

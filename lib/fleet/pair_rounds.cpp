@@ -1,10 +1,8 @@
 #include "fleet/pair_rounds.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "analysis/host_list.hpp"
-#include "base/statistics.hpp"
 #include "results/rows.hpp"
 
 namespace nodegauge::fleet {
@@ -70,9 +68,8 @@ void PairRounds::add(const NodeCase& entry) {
                              measured.params, measured.evidence};
   results::Result& result = results_.at(entry.node);
   if (const auto seconds = measured.median_seconds(); measured.ok() && seconds) {
+    // Without their spread, which would excuse a loss: a bad link is often an unsteady one.
     evidence::samples.set(record.evidence, measured.seconds.size());
-    evidence::spread.set(record.evidence,
-                         std::round(1e4 * robust_deviation(measured.seconds) / *seconds) / 1e4);
     const results::Sample sample{measured.work / *seconds, 0, *seconds};
     results::add_rows(result.rows, record.id, {&sample, 1});
   }

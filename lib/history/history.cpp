@@ -56,10 +56,11 @@ bool has_lost_figures(const analysis::FleetNode& node) {
 /// A single run that both neighbours contradict is no change, but several are no chance either.
 std::string describe_dips(const std::vector<Track>& tracks) {
   constexpr std::size_t several = 3;
-  constexpr double deviations = 6;
+  // A guess. The track's noise is no guide, as frequent dips are most of it.
+  constexpr double least_dip = 0.2;
   for (const Track& track : tracks) {
     const double least =
-        std::max(deviations * track.noise, -2 * std::log(1 - track.info->tolerance.warn_floor));
+        std::max(least_dip, -2 * std::log(1 - track.info->tolerance.warn_floor));
     std::size_t dips = 0;
     for (std::size_t i = 1; i + 1 < track.logs.size(); ++i)
       dips += track.logs[i] < std::min(track.logs[i - 1], track.logs[i + 1]) - least ? 1 : 0;

@@ -9,6 +9,7 @@
 #include "report/formats.hpp"
 #include "report/history.hpp"
 #include "support/programs.hpp"
+#include "support/simulated_network.hpp"
 #include "support/simulated_year.hpp"
 #include "support/waiting.hpp"
 #include "verdict/judged.hpp"
@@ -46,6 +47,7 @@ function look(frame) {
     faulty: texts('.part.faulty .name, .part.faulty text.tag, .drawing text.faulty'),
     unmeasured: all('.wire.unmeasured').length, failed_checks: all('.checks tr.fail').length,
     collisions: boxes.filter((a) => boxes.some((b) => a !== b && meet(a, b))).length + all('.part text').filter(spills).length,
+    matrix: `${all('.matrix td').length} cells, ${all('.matrix .h2').length} slow, ${all('.matrix .h3').length} broken`,
     named: page.body.innerText.includes('\x3cimg src=x onerror=alert(1)\x3e')});
 }</script><iframe src="report.html" width="WIDTH" height="800" onload="look(this)"></iframe>)html";
 
@@ -160,6 +162,19 @@ TEST_F(Browser, ShowsAHistoryWithItsTrends) {
     EXPECT_EQ(seen["cards"].number(), 4);
     EXPECT_EQ(seen["named"].flag(), true);
   }
+}
+
+TEST_F(Browser, ShowsTheMatrixOfPairs) {
+  const auto faults = [](fleet::NodeCase& entry, int node, int peer) {
+    if (node == 3 || peer == 3 || node * peer == 35) slow_down(entry, 0.4);
+    if (node * peer == 22) fail_case(entry);
+  };
+  const auto few = SimulatedNetwork{.nodes = 12, .edit = faults, .all_pairs = true}.run();
+  const Value seen = view(few, false, 1200, "pairs");
+  EXPECT_EQ(seen["title"].text(), "1 of 12 nodes fails. 2 paths between nodes are bad.");
+  EXPECT_EQ(seen["matrix"].text(), "144 cells, 24 slow, 2 broken");
+  const auto many = SimulatedNetwork{.nodes = 300, .edit = faults}.run();
+  EXPECT_TRUE(has(*view(many, true, 390, "pairs-narrow")["matrix"].text(), " 6 slow"));
 }
 
 TEST_F(Browser, NamesStayTextOnANarrowScreen) {

@@ -1,5 +1,5 @@
 # Programs that measure `nodegauge compare` and `history`. They are built with the tests and run by hand.
-foreach(name history rates speed)
+foreach(name history pairs rates speed)
   add_executable(compare-${name} ${name}.cpp)
   target_link_libraries(compare-${name} PRIVATE nodegauge_test_support)
 endforeach()

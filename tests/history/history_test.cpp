@@ -198,7 +198,7 @@ TEST(Trace, NodesThatFellSilentAreNamed) {
     nodes.pop_back();
   }));
   const std::string text = report::history_text(history);
-  EXPECT_THAT(text, HasSubstr("of 2026-01-19, 7 days before most others' (gpu005)"));
+  EXPECT_THAT(text, HasSubstr("of 2026-01-19, 7 days before others' (gpu005)"));
   EXPECT_THAT(text, HasSubstr("no longer gives: `nodegauge compare` says why (gpu001)"));
 }
 

@@ -58,8 +58,7 @@ TEST(Past, ANewFaultOfOneGpuIsNotFoldedIntoAnOldOneOfAll) {
                               if (week >= 2) n[0].slow("compute/memory", 0.85);
                               if (week == 3) n[0].slow("sustained gpu:0", 0.65);
                             })),
-            "gpu001 gpu:0 new; gpu001 gpu:1 persisting; gpu001 gpu:2 persisting; gpu001 gpu:3 "
-            "persisting");
+            "gpu001 gpu:0 new; gpu001 gpu:1 persisting");
 }
 
 TEST(Past, FiguresThatANewerRunDidNotRepeatKeepTheirDate) {

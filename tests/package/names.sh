@@ -22,7 +22,7 @@ for mistake in \
   if compiles "$mistake"; then fail "this compiled: $mistake"; fi
 done
 
-suites='memcpy|compute|wake|scaling|storage|host|feed'
+suites='memcpy|compute|wake|scaling|storage|host|feed|network'
 if grep -rnE --include='*pp' --exclude-dir=schema \
   -e "\"($suites)/[a-z_0-9{}]+[/\"]" -e '(evidence|params)(\["|\.set\(")' \
   "$source_dir/lib" "$source_dir/tools" | grep -vE '^[^ ]+ *//'; then

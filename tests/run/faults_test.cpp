@@ -56,6 +56,9 @@ TEST(Faults, EveryCauseHasOneOrAnotherTestOnWhatTheSuitesWrite) {
       // Nothing here can slow a DIMM, a clock or a metadata server. See `Edited` below.
       "host_memory_slow", "cpu_frequency", "host_bound_scaling", "storage_slow_metadata",
       "storage_slow", "storage_slow_file_system", "all_reduce_slow", "not_as_expected",
+      // In tests/network.
+      "port_down", "port_errors", "port_rate_low", "port_pcie_narrow", "gpudirect_slow",
+      "network_slow", "network_unusable", "nccl_on_sockets", "path_slow",
       // These are about when files were written, and which.
       "stale", "no_result"};
   for (const InjectedFault& fault : faults()) covered.emplace(fault.cause);

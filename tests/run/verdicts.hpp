@@ -62,6 +62,7 @@ class OnMachine : public Judging, public testing::WithParamInterface<Machine> {
     auto counts = outcomes(result);
     counts.erase("unsupported");  // Huge pages may be off.
     counts.erase("no_nccl");
+    counts.erase("no_port");
     EXPECT_EQ(counts.size(), 1) << output.out;
     EXPECT_GT(counts["ok"], 8);
   }

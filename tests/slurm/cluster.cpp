@@ -57,11 +57,29 @@ std::vector<int> free_ports(int count) {
   return ports;
 }
 
-std::string configuration(const fs::path& dir) {
+/// The namespaces' names lie in a mount of this process's own, and so go with it.
+void wire_nodes() {
+  if (unshare(CLONE_NEWNET | CLONE_NEWNS) != 0) throw std::runtime_error("cannot make namespaces");
+  Cluster::run({"sh", "-ec", R"(
+    mount --make-rprivate /
+    mkdir -p /run/netns
+    mount -t tmpfs tmpfs /run/netns
+    ip link set lo up
+    ip link add hub up type bridge
+    ip address add 10.0.0.254/24 dev hub
+    for n in 1 2 3; do
+      ip netns add n$n
+      ip link add to-n$n up master hub type veth peer name eth0 netns n$n
+      ip -n n$n address add 10.0.0.$n/24 dev eth0
+      ip -n n$n link set eth0 up
+      ip -n n$n link set lo up
+    done)"});
+}
+
+std::string configuration(const fs::path& dir, bool apart) {
   const auto ports = free_ports(4);
   std::string text = fmt::format(
-      "ClusterName=test\nSlurmctldHost={host}(127.0.0.1)\nSlurmctldPort={port}\n"
-      "CommunicationParameters=NoCtldInAddrAny,NoInAddrAny\n"
+      "ClusterName=test\nSlurmctldHost={host}({address})\nSlurmctldPort={port}\n{listening}\n"
       "SlurmUser={user}\nSlurmdUser={user}\nAuthInfo=socket={dir}/munge.socket\n"
       "StateSaveLocation={dir}\nSlurmdSpoolDir={dir}/spool-%n\n"
       "SlurmctldPidFile={dir}/slurmctld.pid\nSlurmdPidFile={dir}/%n.pid\n"
@@ -71,12 +89,14 @@ std::string configuration(const fs::path& dir) {
       "SlurmdParameters=config_overrides\nSlurmdTimeout=15\nKillWait=10\n"
       "PartitionName=gpu Nodes=n[1-3] Default=YES\n",
       fmt::arg("host", std::string(split(host_name(), '.').front())), fmt::arg("port", ports[0]),
+      fmt::arg("address", apart ? "10.0.0.254" : "127.0.0.1"),
+      fmt::arg("listening", apart ? "" : "CommunicationParameters=NoCtldInAddrAny,NoInAddrAny"),
       fmt::arg("user", getpwuid(getuid())->pw_name), fmt::arg("dir", dir.string()));
   for (int node = 1; node <= 3; ++node) {
     text += fmt::format(
-        "NodeName=n{0} NodeHostname=n{0} NodeAddr=127.0.0.1 Port={1} CPUs=2 RealMemory=1000 "
+        "NodeName=n{0} NodeHostname=n{0} NodeAddr={2} Port={1} CPUs=2 RealMemory=1000 "
         "Gres=gpu:1\n",
-        node, ports[node]);
+        node, ports[node], apart ? fmt::format("10.0.0.{}", node) : "127.0.0.1");
   }
   return text;
 }
@@ -124,14 +144,15 @@ std::string Cluster::obstacle() {
   return {};
 }
 
-Cluster::Cluster() : environment_(variables_for(dir_.path())) {
+Cluster::Cluster(bool apart) : environment_(variables_for(dir_.path())) {
+  if (apart) wire_nodes();
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // Slurm's step daemons leave their parents.
   fs::permissions(dir_.write("munge.key", random_hex(16) + random_hex(16) + random_hex(16)),
                   fs::perms::owner_read);
   fs::permissions(dir_.write("prolog", fmt::format("#!/bin/sh\n. {}/prolog-$SLURMD_NODENAME\n",
                                                    dir_.path().string())),
                   fs::perms::owner_all);
-  dir_.write("slurm.conf", configuration(dir_.path()));
+  dir_.write("slurm.conf", configuration(dir_.path(), apart));
   dir_.write("gres.conf", "Name=gpu File=/dev/null\n");
   start("munged", {"munged", "--foreground", "--socket=" + dir_ / "munge.socket",
                    "--key-file=" + dir_ / "munge.key", "--pid-file=" + dir_ / "munge.pid",
@@ -140,7 +161,9 @@ Cluster::Cluster() : environment_(variables_for(dir_.path())) {
   start("slurmctld", {"slurmctld", "-D"});
   for (const char* node : {"n1", "n2", "n3"}) {
     set_prolog(node, "");
-    start(node, {"slurmd", "-D", "-N", node});
+    std::vector<std::string> slurmd{"slurmd", "-D", "-N", node};
+    if (apart) slurmd.insert(slurmd.begin(), {"nsenter", fmt::format("--net=/run/netns/{}", node)});
+    start(node, slurmd);
   }
   up = up && eventually([] {
          return capture({{"sinfo", "--noheader", "--format=%D %T"}}, Seconds(20)).out == "3 idle\n";
@@ -180,6 +203,13 @@ std::string Cluster::run(const std::vector<std::string>& arguments) {
 
 void Cluster::set_prolog(const std::string& node, const std::string& script) const {
   dir_.write("prolog-" + node, script + "\n");
+}
+
+void Cluster::throttle(const std::string& node, const std::string& rate) {
+  const std::string limit = fmt::format("root tbf rate {} burst 256kb latency 50ms", rate);
+  run({"sh", "-ec",
+       fmt::format("tc qdisc replace dev to-{0} {1}; tc -n {0} qdisc replace dev eth0 {1}", node,
+                   limit)});
 }
 
 void Cluster::kill_node(const std::string& node) {

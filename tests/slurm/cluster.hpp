@@ -17,7 +17,9 @@ class Cluster {
   /// Why there can be none on this machine, or nothing.
   static std::string obstacle();
 
-  Cluster();
+  /// `apart` puts each node into a network namespace of its name, with the interface `eth0` on a
+  /// bridge. This process then leaves the machine's network for good, and listens on that bridge.
+  explicit Cluster(bool apart = false);
   Cluster(const Cluster&) = delete;
   ~Cluster();
 
@@ -26,6 +28,9 @@ class Cluster {
 
   /// Shell text that runs before each task on that node. What it prints as "export A=b" is set.
   void set_prolog(const std::string& node, const std::string& script) const;
+
+  /// Holds what a node that is apart sends and receives to a rate such as "20mbit".
+  static void throttle(const std::string& node, const std::string& rate);
 
   /// Ends a node's daemon and all that runs on the node at once, as a power cut would.
   void kill_node(const std::string& node);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <deque>
 
@@ -17,7 +18,8 @@ class OnSlurm : public testing::Test {
   void SetUp() override {
     if (!standin_built()) GTEST_SKIP() << "built without the stand-in driver";
     if (const std::string why = Cluster::obstacle(); !why.empty()) GTEST_SKIP() << why;
-    cluster.emplace();
+    if (apart && geteuid() != 0) GTEST_SKIP() << "only root can make network namespaces";
+    cluster.emplace(apart);
     for (const char* node : {"n1", "n2", "n3"}) equip(node, healthy());
   }
 
@@ -52,6 +54,7 @@ class OnSlurm : public testing::Test {
     cluster->set_prolog(node, "cat <<END\n" + exports(spec) + "END");
   }
 
+  bool apart = false;  ///< As `Cluster` takes it.
   TempDir dir;
   std::deque<StandIn> hardware;
   std::optional<Cluster> cluster;

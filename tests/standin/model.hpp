@@ -132,7 +132,6 @@ struct NodeModel {
   std::array<GpuModel, most_gpus> gpus{};
   int port_count = 0;
   std::array<PortModel, most_gpus> ports{};
-  std::uint64_t lockable_bytes = UINT64_MAX;
   double network_rate = 1e8;  ///< Of an all-reduce with other nodes.
   bool nccl_on_sockets = false;
   int cuda_version = 12020;

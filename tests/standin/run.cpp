@@ -43,6 +43,7 @@ int main(int argc, char** argv) {
                       "standin-run --machine p5-guest -- nodegauge run --profile quick\n"
                       "standin-run --gpus 2 --fault hot -- nodegauge run --profile quick");
     std::optional<int> gpus;
+    bool with_ports = false;
     const test::Machine* machine = nullptr;
     std::vector<const test::InjectedFault*> faults;
     std::vector<std::string> arguments;
@@ -51,6 +52,7 @@ int main(int argc, char** argv) {
         [&](const std::string& text) { gpus = integer_argument(text, 0, standin::most_gpus); });
     flags.option("--machine", "NAME", "Play this real machine instead",
                  [&](const std::string& name) { machine = &named(test::machines(), name); });
+    flags.flag("--ports", with_ports, "Give each GPU of the plain node an InfiniBand port");
     flags.repeated("--fault", "NAME", "Inject this fault", [&](const std::string& name) {
       faults.push_back(&named(test::faults(), name));
     });
@@ -64,6 +66,7 @@ int main(int argc, char** argv) {
 
     test::NodeSpec spec =
         machine != nullptr ? machine->spec() : test::healthy_node(gpus.value_or(8));
+    if (with_ports && machine == nullptr) test::add_ports(spec);
     for (const test::InjectedFault* fault : faults) fault->apply(spec);
     const test::StandIn node(spec);
     Process command({.arguments = arguments, .environment = node.environment()});

@@ -38,7 +38,6 @@ struct QueuePair : ibv_qp {
 };
 
 std::map<std::uint32_t, Registration*> registrations;
-std::uint64_t locked_bytes = 0;
 
 int index_of(const ibv_context* context) { return static_cast<Adapter*>(context->device)->index; }
 const PortModel& model_of(const ibv_context* context) {
@@ -93,9 +92,6 @@ int poll_cq(ibv_cq* handle, int most, ibv_wc* ended) {
 
 ibv_mr* register_memory(ibv_pd* domain, std::uint64_t address, std::size_t bytes, int access) {
   static std::uint32_t keys = 0;
-  errno = ENOMEM;
-  if (locked_bytes + bytes > shared().model.lockable_bytes) return nullptr;
-  locked_bytes += bytes;
   ++keys;
   return registrations[keys] = new Registration{
              {domain->context, domain, reinterpret_cast<void*>(address), bytes, 0, keys, keys},
@@ -178,7 +174,6 @@ ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* domain, std::uint64_t /*offset*/, std::size_t 
 }
 
 int ibv_dereg_mr(ibv_mr* region) {
-  locked_bytes -= region->length;
   delete registrations.extract(region->lkey).mapped();
   return 0;
 }

@@ -33,17 +33,17 @@ TEST(Pairs, HealthyOnesAreJudgedAndRaiseNothing) {
 TEST(Pairs, TheNodeThatSlowPairsHaveInCommonIsBlamedAndNotItsPartners) {
   for (const int nodes : {5, 6, 12}) {
     EXPECT_EQ(judged(paired_fleet(nodes, [](int from, int to) { return from == 3 || to == 3; })),
-              "gpu003 node fail unexplained");
+              "gpu003 node fail network_slow");
   }
   // Its own file shows nothing.
   const auto fleet = paired_fleet(6, [](int, int to) { return to == 3; });
-  EXPECT_EQ(judged(fleet), "gpu003 node fail unexplained");
+  EXPECT_EQ(judged(fleet), "gpu003 node fail network_slow");
   EXPECT_TRUE(has(report::render(compared(fleet), "text", {}), "slow with 5 of 5 partners"));
 }
 
 TEST(Pairs, OneSlowPairIsAPathAndOneFinding) {
   const auto fleet = paired_fleet(6, [](int from, int to) { return from * to == 10; });
-  EXPECT_EQ(judged(fleet), "gpu002 peer:gpu005 fail unexplained");
+  EXPECT_EQ(judged(fleet), "gpu002 peer:gpu005 warn path_slow");
   EXPECT_EQ(judged(fleet, {.accepted = analysis::parse_accepted("gpu002 * peer:gpu005")}), "");
 }
 

@@ -172,7 +172,7 @@ TEST(Screen, AStandingFaultMarksItsRowAndItsPart) {
             (std::map<Component, report::Outcome>{{{id_key::gpu, 1}, report::Outcome::fail}}));
   EXPECT_TRUE(has(text, "Reference: the vendor's list"));
   EXPECT_TRUE(has(report::render(comparison, "html"), "Reference:</b> the vendor&#39;s list"));
-  EXPECT_TRUE(report::render(comparison, "csv").ends_with(",the vendor's list,,\n"));
+  EXPECT_TRUE(report::render(comparison, "csv").ends_with(",the vendor's list,,,\n"));
 }
 
 TEST(Screen, AFindingOfTheNodeMarksTheGpusOfItsCases) {

@@ -50,6 +50,7 @@ Tests take_tests_of(FleetContext& context, const End& end) {
 void list_under(const Tests& tests, Finding& finding) {
   for (PairTest* test : tests) {
     if (test->reading) test->reading->shown = finding.severity;
+    if (finding.peer.empty()) test->blamed = finding.node == test->node ? test->node : test->peer();
     const std::string& id = test->info->id.text();
     if (std::ranges::count(finding.cases, id) == 0) finding.cases.push_back(id);
   }
@@ -74,8 +75,7 @@ void report_pairs(FleetContext& context, Finding finding, const Cause& cause, co
 /// The finding is kept with the first of the two that has a run of its own.
 Finding about_path(const FleetContext& context, const PairTest& test) {
   auto [node, peer] = test.ends();
-  if (!std::ranges::binary_search(context.fleet.nodes, node, host_before, &FleetNode::name))
-    std::swap(node, peer);
+  if (context.fleet.find_node(node) == nullptr) std::swap(node, peer);
   return {.node = std::string(node),
           .component = Component(id_key::peer, peer).text(),
           .severity = Severity::warn,

@@ -1,0 +1,1 @@
+nodegauge_tests()
