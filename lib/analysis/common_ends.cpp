@@ -94,6 +94,8 @@ class EdgeCounts {
 }  // namespace
 
 std::vector<CommonEnd> common_ends(std::size_t ends, std::vector<Edge> edges) {
+  std::vector<Edge> good = edges;
+  std::erase_if(good, [](const Edge& edge) { return edge.bad; });
   std::vector<CommonEnd> blamed;
   std::vector<bool> is_blamed(ends);
   // Without the pairs of those that are blamed, others may stand out.
@@ -109,6 +111,13 @@ std::vector<CommonEnd> common_ends(std::size_t ends, std::vector<Edge> edges) {
     std::erase_if(
         edges, [&](const Edge& edge) { return is_blamed[edge.first] || is_blamed[edge.second]; });
   }
+  // Two that are well with each other and with few else have a switch in common, and no fault each.
+  std::vector<bool> has_a_mate(ends);
+  for (const Edge& edge : good) {
+    if (is_blamed[edge.first] && is_blamed[edge.second])
+      has_a_mate[edge.first] = has_a_mate[edge.second] = true;
+  }
+  std::erase_if(blamed, [&](const CommonEnd& each) { return has_a_mate[each.end]; });
   return blamed;
 }
 

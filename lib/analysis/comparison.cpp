@@ -54,7 +54,7 @@ void record(const Assessment& reading, Coverage& coverage, std::vector<Headline>
                        reading.shown, reading.basis});
 }
 
-/// A slow figure is shown only with the node that is blamed for it.
+/// A slow figure for which one of its nodes is blamed is shown with that one alone.
 void record_pair(const PairTest& test, Comparison& comparison) {
   if (!test.reading) return;
   const Fleet& fleet = comparison.fleet;
@@ -62,7 +62,8 @@ void record_pair(const PairTest& test, Comparison& comparison) {
   record(*test.reading, comparison.verdict.coverage, shown);
   for (const std::string_view end : {test.node, test.peer()}) {
     const FleetNode* node = fleet.find_node(end);
-    const bool is_its = test.bad() ? end == test.blamed : end == test.node || !test.one_way();
+    const bool is_its =
+        test.blamed.empty() ? end == test.node || !test.one_way() : end == test.blamed;
     if (node != nullptr && is_its)
       std::ranges::copy(shown, std::back_inserter(comparison.headlines[node - fleet.nodes.data()]));
   }
@@ -100,8 +101,7 @@ void apply_rules(FleetContext& context, Coverage& coverage, const Judge& judge) 
   std::vector<NodeVerdict> of_nodes(context.fleet.nodes.size());
   parallel_for(of_nodes.size(),
                [&] { return [&](std::size_t node) { of_nodes[node] = judge(node); }; });
-  for (std::size_t node = 0; node < of_nodes.size(); ++node) {
-    NodeVerdict& of_node = of_nodes[node];
+  for (NodeVerdict& of_node : of_nodes) {
     coverage.judged += of_node.coverage.judged;
     coverage.skipped += of_node.coverage.skipped;
     coverage.no_reference += of_node.coverage.no_reference;

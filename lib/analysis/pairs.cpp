@@ -95,7 +95,8 @@ std::vector<NodePair> node_pairs(const std::vector<PairTest>& tests) {
   pairs.reserve(leads.size());
   for (const auto& [ends, lead] : leads) {
     pairs.push_back({std::string(ends.first), std::string(ends.second), lead->outcome,
-                     ratio_of(*lead), lead->describe()});
+                     ratio_of(*lead), lead->describe(),
+                     std::string(lead->figure.text(evidence::first_try))});
   }
   return pairs;
 }

@@ -53,6 +53,7 @@ struct NodePair {
   PairOutcome outcome = PairOutcome::good;  ///< The worst.
   std::optional<double> ratio;              ///< Of the slowest figure that has a reference.
   std::string summary;                      ///< Of the test that shows most.
+  std::string first_try;                    ///< What was wrong, if it was measured twice.
 };
 
 std::vector<NodePair> node_pairs(const std::vector<PairTest>& tests);

@@ -222,11 +222,16 @@ class Builder {
       for (const std::string_view end : {node, peer}) best[end] = std::max(best[end], speed);
     });
     const auto speeds = best | std::views::values;
-    const double least = least_share * upper_median({speeds.begin(), speeds.end()});
+    const double usual_best = upper_median({speeds.begin(), speeds.end()});
+    const double least = least_share * usual_best;
     std::vector<double> logs;
     each_figure([&](std::string_view node, std::string_view peer, double speed) {
       if (best[node] >= least && best[peer] >= least) logs.push_back(std::log(speed));
     });
+    // Most pairs cross between switches. Those may be slower by design, but not by so much.
+    constexpr double most_oversubscribed = 3;  // A guess.
+    if (!logs.empty() && upper_median(logs) < std::log(usual_best / most_oversubscribed))
+      std::erase_if(logs, [&](double log) { return log < std::log(least); });
     return logs;
   }
 

@@ -296,6 +296,19 @@ void list_idle_ports(const RuleContext& context, Blanks& blanks) {
              "carried no measured read");
 }
 
+void list_network(const RuleContext& context, Blanks& blanks) {
+  if (const Run* pairs = context.node.with_others(); pairs != nullptr && !pairs->complete) {
+    blanks.add(Blank::no_figure, "the rest of the network",
+               "its test was cut short; the same `fleet --network` resumes");
+  }
+  for (const auto& [port, state] : context.node.described().health.ports_after) {
+    // InfiniBand's counters stop at their highest value.
+    if (state.symbol_error.number() == 0xffffU || state.link_downed.number() == 0xffU)
+      blanks.add(Blank::no_figure, "errors of " + port.text(),
+                 "a counter is full, and cannot rise");
+  }
+}
+
 /// A newer run of a few suites must not lend its date to the rest.
 void list_old_figures(const RuleContext& context, Blanks& blanks) {
   constexpr std::int64_t old = 6 * seconds_per_day;  // A guess.
@@ -334,6 +347,7 @@ void UncheckedList::add(std::size_t node, const RuleContext& context) {
   list_gaps(context, blanks);
   list_caveats(context, blanks);
   list_old_figures(context, blanks);
+  list_network(context, blanks);
   if (context.node.may_be_no_peer) {
     blanks.add(Blank::no_reference, "one file against another",
                "they name no host, and may be of one machine; --types makes them peers");

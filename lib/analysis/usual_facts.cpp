@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -87,6 +88,7 @@ class Numbers {
     for (const auto& [name, by_part] : values_) {
       for (const auto& [of, values] : by_part) {
         double& middle = usual[key_of(name, of)] = upper_median(values);
+        if (name == usual::port_active) usual[key_of(usual::port_share, of)] = mean(values);
         // No chassis is built for 3, 5 or 7 of the GPUs that one of its kind has more of.
         if (name == usual::gpus_installed && middle > 1 && std::fmod(middle, 2) == 1) {
           middle = std::min(middle + 1, std::ranges::max(values));

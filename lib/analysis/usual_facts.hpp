@@ -27,6 +27,7 @@ inline constexpr std::string_view link_rate = "bits_per_second";  ///< Of a path
 inline constexpr std::string_view over_rdma = "rdma";             ///< Of a path's label: 0 or 1.
 inline constexpr std::string_view active_ports = "active_ports";
 inline constexpr std::string_view port_active = "active";        ///< Of a port's name: 0 or 1.
+inline constexpr std::string_view port_share = "active_share";   ///< The mean of that.
 inline constexpr std::string_view port_rate = "port_rate";       ///< Of a `port_and_board`.
 inline constexpr std::string_view port_slot = "port_line_rate";  ///< The same.
 }  // namespace usual

@@ -84,6 +84,14 @@ class NetworkRun {
     });
     if (count > 0 || !has_whole(rounds)) measure_whole(pool, rounds);
     rounds.finish();
+    Names untested = pool.nodes;
+    const analysis::Comparison comparison = rounds.judge();
+    for (const analysis::NodePair& pair : comparison.pairs) {
+      untested.erase(pair.first);
+      untested.erase(pair.second);
+    }
+    for (const std::string& node : untested)
+      run.not_paired[node] = "every test of its pairs was skipped";
     allocation.reset();
   }
 

@@ -92,6 +92,8 @@ Measurement all_reduce(Ranks& ranks, bool rdma, const NetworkOptions& options, C
     if (evidence::nccl_transport.in(result.evidence) != word::sockets)
       result.evidence = reply.evidence;
   }
+  if (evidence::nccl_transport.in(result.evidence) == word::nvlink_domain)
+    param::over_nvlink.set(result.params, true);
   evidence::rdma_works.set(result.evidence, rdma);
   return result;
 }
@@ -248,6 +250,10 @@ std::pair<node::IpAddress, node::IpAddress> matched_addresses(std::vector<node::
   };
   std::erase_if(ours, is_of_no_use);
   std::erase_if(theirs, is_of_no_use);
+  if (ours.empty() != theirs.empty()) {
+    throw Error(errors::tcp, fmt::format("one of the two has no IP address{} that is up",
+                                         interface.empty() ? "" : " on " + interface));
+  }
   for (const IpAddress& own : ours) {
     const auto other = std::ranges::find(theirs, own.subnet, &IpAddress::subnet);
     if (other != theirs.end()) return {own, *other};
@@ -258,7 +264,7 @@ std::pair<node::IpAddress, node::IpAddress> matched_addresses(std::vector<node::
     }
   }
   throw unavailable(errors::unsupported,
-                    fmt::format("the two nodes do not each have an IP address of their own{}",
+                    fmt::format("neither of two nodes has an IP address of its own{}",
                                 interface.empty() ? "" : " on " + interface));
 }
 

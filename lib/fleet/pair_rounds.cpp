@@ -29,8 +29,10 @@ PairRounds::PairRounds(std::vector<results::Result> results, Save save) : save_(
   for (auto& [node, result] : results_) {
     for (const results::CaseRecord& entry : result.cases) {
       const std::string peer(CaseId(entry.id)[id_key::peer].value_or(""));
-      if (results_.contains(peer)) standing_.met[pair_of(node, peer)].final = result.complete;
+      if (results_.contains(peer) && entry.status != Status::skipped)
+        standing_.met[pair_of(node, peer)].final = result.complete;
     }
+    resumed_ |= !result.cases.empty();
     result.complete = true;  // For judging between the rounds.
   }
 }
@@ -44,11 +46,11 @@ analysis::Comparison PairRounds::judge() const {
 
 void PairRounds::update_standing() {
   const analysis::Comparison comparison = judge();
-  for (auto& [pair, meeting] : standing_.met) meeting.bad = false;
+  for (auto& [pair, meeting] : standing_.met) meeting.fault.clear();
   for (const analysis::NodePair& pair : comparison.pairs) {
     const auto found = standing_.met.find({pair.first, pair.second});
     if (found == standing_.met.end()) continue;
-    found->second.bad = pair.outcome != analysis::PairOutcome::good;
+    if (pair.outcome != analysis::PairOutcome::good) found->second.fault = pair.summary;
     // No second try can undo wrong data.
     found->second.final |= pair.outcome == analysis::PairOutcome::wrong_data;
   }
@@ -84,15 +86,20 @@ void PairRounds::save_unfinished(const std::string& node) {
 }
 
 void PairRounds::measure_round(const std::vector<Pair>& round, const Measure& measure) {
-  const std::vector<NodeCase> cases = measure(round);
+  std::vector<NodeCase> cases = measure(round);
   for (const Pair& pair : round) {
     const auto [meeting, is_new] = standing_.met.try_emplace(pair);
-    if (is_new) continue;
-    meeting->second.final = true;
+    meeting->second.final = !is_new;
+    if (is_new && !resumed_) continue;
     forget(results_.at(pair.first), pair.second);
     forget(results_.at(pair.second), pair.first);
   }
-  for (const NodeCase& entry : cases) add(entry);
+  for (NodeCase& entry : cases) {
+    const Pair pair = pair_of(entry.node, std::string(entry.id[id_key::peer].value()));
+    if (const std::string& fault = standing_.met.at(pair).fault; !fault.empty())
+      evidence::first_try.set(entry.result.evidence, fault);
+    add(entry);
+  }
   for (const auto& [first, second] : round) {
     save_unfinished(first);
     save_unfinished(second);

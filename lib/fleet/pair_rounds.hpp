@@ -42,6 +42,7 @@ class PairRounds {
   std::map<std::string, results::Result> results_;
   Save save_;
   Standing standing_;
+  bool resumed_ = false;
 };
 
 }  // namespace nodegauge::fleet

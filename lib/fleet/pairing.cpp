@@ -12,8 +12,8 @@ class RoundPlanner {
   RoundPlanner(const std::vector<std::string>& nodes, const Standing& standing)
       : nodes_(nodes), standing_(standing) {
     for (const auto& [pair, meeting] : standing.met) {
-      count(pair.first, pair.second, meeting.bad);
-      count(pair.second, pair.first, meeting.bad);
+      count(pair.first, pair.second, !meeting.fault.empty());
+      count(pair.second, pair.first, !meeting.fault.empty());
     }
     // Neighbours by name often share a switch, so the first round pairs nodes that are far apart.
     if (!standing.met.empty()) return;
@@ -35,7 +35,7 @@ class RoundPlanner {
     match(untried, good);
     match(untried, any);
     for (const auto& [pair, meeting] : standing_.met) {
-      if (meeting.bad && !meeting.final && any(pair.first) && any(pair.second) &&
+      if (!meeting.fault.empty() && !meeting.final && any(pair.first) && any(pair.second) &&
           !busy_.contains(pair.first) && !busy_.contains(pair.second))
         add(pair);
     }

@@ -19,7 +19,7 @@ inline constexpr int most_rounds = 6;
 /// What the rounds so far have shown.
 struct Standing {
   struct Meeting {
-    bool bad = false;
+    std::string fault;   ///< Empty unless it is bad.
     bool final = false;  ///< It is not to be measured again.
   };
   std::map<Pair, Meeting> met;

@@ -32,7 +32,12 @@ std::string Ranks::complaint() const {
   constexpr std::size_t longest = 200;
   const std::string text =
       read_file(fmt::format("/proc/self/fd/{}", complaints_.get())).value_or("");
-  return std::string(split(trim(text), '\n').front().substr(0, longest));
+  // srun also remarks on what is harmless.
+  for (const std::string_view line : split(text, '\n')) {
+    if (contains(line, "error") || contains(line, "nodegauge") || contains(line, "option"))
+      return std::string(trim(line).substr(0, longest));
+  }
+  return {};
 }
 
 std::vector<RankReply> Ranks::ask(std::vector<RankCommand> commands, std::string_view what,
@@ -59,6 +64,7 @@ std::vector<RankReply> Ranks::ask(std::vector<RankCommand> commands, std::string
     } else if (!reply && (channel_.closed() || Clock::now() >= end)) {
       lost_ = true;
       std::vector<std::string> silent;
+      silent.reserve(awaited.size());
       for (const auto& [node, place] : awaited) silent.push_back(node);
       const std::string said = complaint().empty() ? "" : "; " + complaint();
       if (channel_.closed())

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <map>
 #include <set>
@@ -57,7 +58,8 @@ std::int64_t busiest_time(const Events& events) {
   std::pair<std::size_t, std::int64_t> busiest;
   for (const auto& [time, of_nodes] : edges) {
     for (const auto& [node, step] : of_nodes) {
-      if ((open[node] += step) == 0) open.erase(node);
+      open[node] += step;
+      if (open[node] == 0) open.erase(node);
     }
     if (open.size() > busiest.first) busiest = {open.size(), time};
   }

@@ -22,7 +22,8 @@ std::string Exclusion::hosts() const {
 std::string Exclusion::purpose() const {
   if (for_paths.empty()) return "To keep jobs off the failed nodes";
   return fmt::format(
-      "To keep jobs off {}every bad path ({} {} not at fault, but {} that avoid{} them)",
+      "To keep jobs off {}every bad path ({} {} not shown to be at fault, but {} that avoid{} "
+      "them)",
       failed.empty() ? "" : "the failed nodes and ",
       failed.empty() ? (for_paths.size() == 1 ? "this node" : "these nodes")
                      : analysis::fold_hosts(for_paths),

@@ -201,6 +201,7 @@ std::string history_html(const history::History& history) {
   body += changes_section(history, pools) +
           list_section("cards", "Cards that moved", card_lines(history));
   std::vector<std::pair<std::string, std::string>> unchecked;
+  unchecked.reserve(history.unchecked.size());
   for (const Unchecked& entry : history.unchecked)
     unchecked.emplace_back(
         entry.what, fmt::format("{} ({})", entry.reason,

@@ -138,10 +138,12 @@ std::string history_text(const History& history, const TextStyle& style) {
   for (const auto& [uuid, stays] : card_lines(history))
     cards.push_back(fmt::format("{}: {}", uuid, stays));
   std::vector<std::string> unchecked;
+  unchecked.reserve(history.unchecked.size());
   for (const Unchecked& entry : history.unchecked)
     unchecked.push_back(
         fmt::format("{}: {} ({})", entry.what, entry.reason, analysis::fold_hosts(entry.nodes)));
   std::vector<std::string> unread;
+  unread.reserve(history.fleet.runs.unread.size());
   for (const UnreadFile& file : history.fleet.runs.unread)
     unread.push_back(file.file + ": " + file.reason);
   return text + short_list("Cards moved: ", cards, style) +

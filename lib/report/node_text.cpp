@@ -75,14 +75,14 @@ std::string gpu_line(const Gpu& gpu) {
 
 std::string port_line(const Port& port) {
   FactLine line;
-  line.add(port.link_layer == "ethernet" ? "RoCE" : port.link_layer).add(port.state);
+  line.add(port.name).add(port.link_layer == "ethernet" ? "RoCE" : port.link_layer).add(port.state);
   line.add_if(port.software == true, "in software");
   line.add(port.bits_per_second ? format_si(*port.bits_per_second, "b/s") : "");
   line.add(port.lanes, "{}X").add(port.firmware, "firmware ");
   line.add(link_text(port.pcie.card_gen, port.pcie.card_width), "PCIe ");
   if (port.numa) line.add(std::to_string(port.numa->value), "NUMA ");
   if (port.gpu) line.add(std::to_string(port.gpu->value), "near gpu:");
-  return line.under("port:" + port.name);
+  return line.under("Port");
 }
 
 std::string job_line(const Job& job) {

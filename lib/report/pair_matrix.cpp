@@ -43,7 +43,10 @@ std::vector<std::string_view> matrix_nodes(const std::vector<NodePair>& pairs) {
   });
   std::set<std::string_view> chosen;
   for (const NodePair* pair : ranked) {
-    if (chosen.size() >= most_matrix_nodes) break;
+    const bool adds_little = counts.size() > most_matrix_nodes &&
+                             pair->outcome == PairOutcome::good &&
+                             ranked.front()->outcome != PairOutcome::good;
+    if (chosen.size() >= most_matrix_nodes || adds_little) break;
     chosen.insert({pair->first, pair->second});
   }
   std::vector<std::string_view> nodes(chosen.begin(), chosen.end());
@@ -53,10 +56,10 @@ std::vector<std::string_view> matrix_nodes(const std::vector<NodePair>& pairs) {
 
 std::string matrix_cell(const NodePair& pair) {
   const bool broken = pair.outcome > PairOutcome::slow;
-  const char* shade = broken                              ? "h3"
-                      : pair.outcome == PairOutcome::slow ? "h2"
-                      : pair.ratio && pair.ratio < 0.9    ? "h1"
-                                                          : "h0";
+  const char* shade = broken                                                    ? "h3"
+                      : pair.outcome == PairOutcome::slow                       ? "h2"
+                      : pair.ratio.value_or(1) < 0.9 || !pair.first_try.empty() ? "h1"
+                                                                                : "h0";
   const std::string text = pair.outcome == PairOutcome::wrong_data      ? "wrong"
                            : pair.outcome == PairOutcome::failed        ? "fail"
                            : pair.outcome == PairOutcome::stopped_short ? "stop"
@@ -99,6 +102,13 @@ std::string pairs_line(const analysis::Comparison& comparison) {
     if (const auto count = std::ranges::count(pairs, outcome, &NodePair::outcome); count > 0)
       counts.push_back(fmt::format("{} {}", count, word));
   }
+  const auto recovered = [](const NodePair& pair) {
+    return pair.outcome == PairOutcome::good && !pair.first_try.empty();
+  };
+  if (const auto first = std::ranges::find_if(pairs, recovered); first != pairs.end()) {
+    counts.push_back(fmt::format("{} good only on a second try (at first, {})",
+                                 std::ranges::count_if(pairs, recovered), first->first_try));
+  }
   const auto unjudged = std::ranges::count_if(
       pairs, [](const NodePair& pair) { return pair.outcome == PairOutcome::good && !pair.ratio; });
   if (unjudged > 0) counts.push_back(fmt::format("{} with no reference", unjudged));
@@ -116,7 +126,7 @@ std::string pairs_section(const analysis::Comparison& comparison) {
     cells[{pair.first, pair.second}] = cells[{pair.second, pair.first}] = &pair;
   const bool partial = nodes.size() < bad_pairs_of(comparison.pairs).size();
   std::string html = fmt::format(
-      R"(<h2 id="pairs">Node by node</h2><p>{}</p><p class="muted">Per cent of the expected speed, in each pair's slowest test. Orange is slow, and yellow low but within the noise. Red failed, stopped short or gave wrong data. An empty cell was not measured.{}</p><div class="scroll"><table class="heat matrix"><thead><tr class="turned"><th></th>)",
+      R"(<h2 id="pairs">Node by node</h2><p>{}</p><p class="muted">Per cent of the expected speed, in each pair's slowest test. Orange is slow, and yellow low but within the noise, or good only on a second try. Red failed, stopped short or gave wrong data. An empty cell was not measured.{}</p><div class="scroll"><table class="heat matrix"><thead><tr class="turned"><th></th>)",
       html_text(pairs_line(comparison)),
       partial ? fmt::format(" Only {} are shown, those of bad pairs first.",
                             counted(nodes.size(), "node"))

@@ -44,6 +44,18 @@ TEST(Format1, TheResultOf02HasItsHealth) {
   EXPECT_EQ(gpu.nvlinks_active, Reading{.absence = Absence::not_supported});
 }
 
+TEST(Format1, ThePairsAndPortsOf02AreJudged) {
+  const Verdict pairs = judge({release_0_2 / "network"});
+  ASSERT_EQ(pairs.findings.size(), 1U);
+  EXPECT_EQ(pairs.findings[0].node + " " + pairs.findings[0].cause, "n3 network_slow");
+  const results::Runs loaded = importers::load_runs({release_0_2 / "ports.json"});
+  EXPECT_EQ(loaded.runs.at(0).node.ports.at(0).bits_per_second, 12e9);
+  EXPECT_EQ(loaded.runs[0].health.ports_after.at({id_key::port, "mlx5_0"}).symbol_error,
+            Reading{7});
+  EXPECT_EQ(judge({release_0_2 / "ports.json"}).coverage.judged, 2U);
+  EXPECT_EQ(importers::load_runs({release_0_2 / "imported.json"}).runs.at(0).origin.tool, "fio");
+}
+
 TEST(Format1, LoadingAndSavingLosesNothing) {
   const TempDir folder;
   for (const std::filesystem::path release : {"format-1", "format-1-0.2"}) {

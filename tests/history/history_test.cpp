@@ -28,6 +28,7 @@ history::History traced(const std::vector<SimulatedNode>& runs) {
 /// Every change, as "gpu002 gpu:1 fail step in 4; gpu[001-003] node ...".
 std::string changes_in(const history::History& history) {
   std::vector<std::string> lines;
+  lines.reserve(history.changes.size());
   for (const history::Change& change : history.changes) {
     lines.push_back(fmt::format(
         "{} {} {} {} in {}{}{}", analysis::fold_hosts(report::node_names(history, change)),

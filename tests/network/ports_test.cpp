@@ -77,6 +77,14 @@ TEST_F(OnPorts, ASparePortIsNoFaultUnlessPeersOrThePastHaveItUp) {
   first.started = "2026-01-01T00:00:00Z";
   EXPECT_EQ(verdict_on({first, sick}), "c port:mlx5_3 fail port_down");
 
+  std::vector<results::Result> most_down(3, node_with("d", {}));
+  for (const int i : {1, 2}) {
+    most_down[i].node.name += std::to_string(i);
+    most_down[i].node.ports.resize(1);
+    most_down[i].node.ports[0].state = "down";
+  }
+  EXPECT_EQ(verdict_on(most_down), "d1 port:mlx5_0 warn port_down; d2 port:mlx5_0 warn port_down");
+
   // Its cable is in the other port.
   first.started = second.started;
   first.node.ports[0].state = second.node.ports[0].state = "down";

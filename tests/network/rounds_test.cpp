@@ -94,14 +94,15 @@ TEST(Rounds, ABadPathIsAWarningForThePairAndAPassingOneIsCleared) {
   const Value json = parse_json(report::render(comparison, "json", {}));
   EXPECT_EQ(json["findings"].list().at(0)["peer"], "gpu5");
   EXPECT_EQ(json["exclude"], json["exclude_for_paths"]);
-  EXPECT_THAT(report::exclusion_text(comparison.verdict), HasSubstr("is not at fault"));
+  EXPECT_THAT(report::exclusion_text(comparison.verdict), HasSubstr("is not shown to be at fault"));
 
   int cases = 0;
-  EXPECT_EQ(found_on(8,
-                     [&](NodeCase& c, int node, int peer) {
-                       if (node * peer == 5 && ++cases <= 3) slow_down(c, 0.4);
-                     }),
-            "");
+  const analysis::Comparison passing =
+      SimulatedNetwork{.edit = [&](NodeCase& c, int node, int peer) {
+        if (node * peer == 5 && ++cases <= 3) slow_down(c, 0.4);
+      }}.run();
+  EXPECT_EQ(findings_in(passing.verdict), "");
+  EXPECT_THAT(report::render(passing, "text", {}), HasSubstr("1 good only on a second try"));
   EXPECT_EQ(found_on(2, [](NodeCase& c, int, int) { fail_case(c); }),
             "gpu1 peer:gpu2 warn unfinished");
 }
@@ -123,17 +124,47 @@ TEST(Rounds, WhatWorksForNoPairBlamesNoNode) {
   EXPECT_EQ(other.unchecked.at(0).what, "port:mlx5_1 between nodes");
 }
 
-TEST(Rounds, ASlowUplinkBetweenTwoSwitchesBlamesNoNode) {
-  SimulatedNetwork network{.nodes = 12,
-                           .edit =
-                               [](NodeCase& c, int node, int peer) {
-                                 if ((node <= 6) != (peer <= 6) && (node + peer) % 2 == 0)
-                                   slow_down(c, 0.5);
-                               },
-                           .all_pairs = true};
-  const Verdict verdict = network.run().verdict;
-  EXPECT_EQ(verdict.findings.size(), 18U);
-  EXPECT_EQ(report::exclusion_for(verdict).failed.size(), 0U);
+TEST(Rounds, SlowLinksBetweenSwitchesArePathsAndBlameNoNode) {
+  using Switches = std::function<int(int)>;
+  const auto paths = [](const Switches& switch_of, double factor, bool all_pairs) {
+    const auto edit = [&](NodeCase& c, int node, int peer) {
+      if (switch_of(node) != switch_of(peer)) slow_down(c, factor);
+    };
+    const Verdict verdict =
+        SimulatedNetwork{.nodes = 16, .edit = edit, .all_pairs = all_pairs}.run().verdict;
+    EXPECT_EQ(report::exclusion_for(verdict).failed.size(), 0U) << findings_in(verdict);
+    return verdict.findings.size();
+  };
+  const Switches four = [](int node) { return (node - 1) / 4; };
+  const Switches one_cut_off = [](int node) { return node > 12 ? 1 : 0; };
+  EXPECT_EQ(paths(four, 0.1, true), 96U);
+  EXPECT_EQ(paths(one_cut_off, 0.4, true), 48U);
+  EXPECT_GT(paths(four, 0.1, false), 7U);
+  EXPECT_EQ(paths(four, 0.5, true), 0U);  // Many a fabric is built so.
+}
+
+TEST(Rounds, NodesBehindASlowUplinkThatNeverMeetEachOtherAreNamed) {
+  const auto edit = [](NodeCase& c, int node, int peer) {
+    if ((node > 12) != (peer > 12)) slow_down(c, 0.4);
+  };
+  const Verdict verdict = SimulatedNetwork{.nodes = 16, .edit = edit}.run().verdict;
+  EXPECT_EQ(report::exclusion_for(verdict).hosts(), "gpu[13-16]");
+  EXPECT_THAT(verdict.findings.at(0).action, HasSubstr("uplinks"));
+}
+
+TEST(Rounds, APairThatWasSkippedIsTriedAgainByASecondCall) {
+  SimulatedNetwork network{
+      .edit = [](NodeCase& c, int, int) { fail_case(c, Status::skipped, "unsupported"); }};
+  EXPECT_EQ(network.run().pairs.size(), 0U);
+  network.edit = {};
+  const analysis::Comparison comparison = network.run();
+  EXPECT_EQ(comparison.pairs.size(), 8U);
+  EXPECT_EQ(comparison.verdict.coverage.skipped, 0U);
+
+  for (results::Result& result : network.results) result.complete = false;
+  const Verdict stopped = analysis::compare(results::runs_from(network.results)).verdict;
+  EXPECT_EQ(findings_in(stopped), "");
+  EXPECT_EQ(stopped.unchecked.at(0).what, "the rest of the network");
 }
 
 TEST(Rounds, SocketsAreAFindingOnlyWhereRdmaWorks) {

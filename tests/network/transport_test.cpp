@@ -4,6 +4,7 @@
 #include <future>
 
 #include "fleet/network_tests.hpp"
+#include "measure/attempt.hpp"
 #include "measure/network/nccl_log.hpp"
 #include "measure/network/tcp.hpp"
 
@@ -43,6 +44,7 @@ TEST(Tcp, WrongBytesAndARefusalAreErrors) {
   const auto sender = std::async(std::launch::async, send_over_tcp, "127.0.0.1", port, "token", 2);
   const auto receive = [&] { std::move(listener).receive("token", 1, Seconds(0.1)); };
   EXPECT_THAT(receive, testing::ThrowsMessage<Error>(testing::HasSubstr("other bytes")));
+  sender.wait();
   const auto send = [&] { send_over_tcp("127.0.0.1", port, "token", 1); };
   EXPECT_THAT(send, testing::ThrowsMessage<Error>(testing::HasSubstr("refused")));
 }
@@ -57,7 +59,13 @@ TEST(Addresses, AreOnTheFastestCommonSubnetAndNeverABridgesOwn) {
   EXPECT_EQ(fleet::matched_addresses(node("1"), node("2"), "").second.address, "10.2.0.2");
   EXPECT_EQ(fleet::matched_addresses(node("1"), node("2"), "slow").first.address, "10.3.0.1");
   EXPECT_EQ(fleet::matched_addresses(node("1"), node("2"), "private").second.address, "10.1.2.1");
-  EXPECT_THROW(fleet::matched_addresses(node("1"), node("1"), ""), Error);
+  const auto status_with = [&](const std::vector<node::IpAddress>& theirs) {
+    Measurement result;
+    measure::survives(result, [&] { fleet::matched_addresses(node("1"), theirs, "fast"); });
+    return result.status;
+  };
+  EXPECT_EQ(status_with(node("1")), Status::skipped);
+  EXPECT_EQ(status_with({}), Status::failed);
 }
 
 TEST(Ports, MeetTheirNamesakesEvenIfOneIsDown) {

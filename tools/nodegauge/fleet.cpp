@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include <nodegauge/storage.hpp>
@@ -8,6 +9,7 @@
 #include "base/errors.hpp"
 #include "base/json.hpp"
 #include "commands.hpp"
+#include "fleet/allocation.hpp"
 #include "fleet/fleet_run.hpp"
 #include "fleet/slurm.hpp"
 #include "fleet/together.hpp"
@@ -91,6 +93,22 @@ std::pair<std::string, bool> read_paths_together(const FleetSettings& settings,
   return {text, all};
 }
 
+void print_network_commands(const FleetSettings& settings,
+                            const std::map<std::string, fleet::NodeState>& states) {
+  const auto show = [](const char* when, const Command& command) {
+    fmt::print("# {}:\n{}\n", when, printable(fleet::shell_line(command.arguments)));
+  };
+  fleet::Plan plan = settings.plan;
+  if (!settings.in_allocation) {
+    show("Then for each node type, with a time limit that suits its size",
+         fleet::allocation_command(plan, {"NODE", "PEER"}, states.begin()->second,
+                                   settings.pace.wait));
+    plan.extra = {"--jobid=ID"};
+  }
+  show("For each pair of each round, and at last for all nodes that passed",
+       fleet::rank_command(plan, {"NODE", "PEER"}));
+}
+
 void print_commands(const FleetSettings& settings, const fleet::Launcher& launcher,
                     fleet::Folder& folder, const std::map<std::string, fleet::NodeState>& states) {
   for (const auto& [node, state] : states) {
@@ -104,17 +122,7 @@ void print_commands(const FleetSettings& settings, const fleet::Launcher& launch
                  printable(fleet::shell_line(launcher.command(node, state, log).arguments)));
     }
   }
-  if (!settings.pairs.empty()) {
-    fmt::print("# Then, {}for each pair of each round:\n{}\n",
-               settings.in_allocation ? "" : "in one allocation for each node type, ",
-               printable(fleet::shell_line(
-                   fleet::rank_command(settings.in_allocation
-                                           ? settings.plan
-                                           : fleet::Plan{.minutes = settings.plan.minutes,
-                                                         .job_name = settings.plan.job_name},
-                                       {"NODE", "PEER"})
-                       .arguments)));
-  }
+  if (!settings.pairs.empty()) print_network_commands(settings, states);
   for (const auto& [directory, command] : reader_commands(settings)) {
     fmt::print("{}\n", printable(fleet::shell_line(command.arguments)));
   }
@@ -155,8 +163,11 @@ int measure_and_report(FleetSettings& settings, fleet::Launcher& launcher, fleet
   fmt::print(text, "{}{}", fleet_run.comparison ? "\n" : "", fleet::fleet_run_text(fleet_run));
   std::fflush(stdout);
   if (!fleet_run.comparison) throw Error(errors::no_figure, "no node gave a result");
-  if (in_pairs && fleet_run.comparison->pairs.empty())
-    throw Error(errors::no_figure, "no pair of nodes could be measured");
+  const auto ran = [](const analysis::NodePair& pair) {
+    return pair.outcome <= analysis::PairOutcome::slow;
+  };
+  if (in_pairs && std::ranges::none_of(fleet_run.comparison->pairs, ran))
+    throw Error(errors::no_figure, "no pair of nodes got through its tests");
   if (!in_pairs) analysis::require_figures(*fleet_run.comparison);
   analysis::require_baseline(*fleet_run.comparison);
   if (settings.storage == "together") {

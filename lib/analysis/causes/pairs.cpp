@@ -291,7 +291,7 @@ const Cause cause::network_slow{
     .area = area::network,
     .remedy =
         "Keep jobs on several nodes off it, and have its adapter, its cable and the switch's port "
-        "checked.",
+        "checked. If it shares its switch with other such nodes, start with that switch's uplinks.",
     .fleet_rule = find_network_slow,
     .spoils_advice = false};
 
@@ -300,7 +300,7 @@ const Cause cause::path_slow{
     .area = area::network,
     .remedy =
         "Run the pair again, and each node with other partners. If it stays, have the switches and "
-        "links between the two checked; `ibtracert` lists them.",
+        "links between the two checked; on InfiniBand, `ibtracert` lists them.",
     .fleet_rule = find_path_slow,
     .spoils_advice = false};
 

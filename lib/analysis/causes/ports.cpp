@@ -77,6 +77,7 @@ void find_missing_adapter(RuleContext& context, double active, double usual) {
 
 /// A node with as many active ports as it should have only has its cables elsewhere.
 void find_port_down(RuleContext& context) {
+  constexpr double many = 0.25;  // Of a type. A guess.
   const Run& run = context.node.described();
   const auto active_in = [](const Run* each) {
     return static_cast<double>(std::ranges::count_if(each->node.ports, &Port::active));
@@ -96,6 +97,12 @@ void find_port_down(RuleContext& context) {
     } else if (active < usual && usual_number(context.type, usual::port_active, port.name) > 0) {
       report_down(context, port, severity_beside_peers(context),
                   fmt::format("the port is {}, where its type's is active.", state_text(port)));
+    } else if (active == 0 && usual_number(context.type, usual::port_share, port.name) >= many) {
+      report_down(
+          context, port, Severity::warn,
+          fmt::format(
+              "the port is {}, and the node has no other, where many of its type have it active.",
+              state_text(port)));
     } else if (port.link_layer == word::infiniband && port.state == "init" && active == 0) {
       report_down(context, port, Severity::warn,
                   "the link is up, but no subnet manager has made the port active.");

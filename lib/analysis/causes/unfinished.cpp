@@ -27,7 +27,9 @@ const Run* cut_short(const FleetNode& node) {
   for (const Run* run : node.runs | std::views::reverse) {
     const bool whole = run->complete && !run->cut_off;
     if (!run->source().empty()) {
-      if (run->origin.nodes == 1 && tools.insert(run->source()).second && !whole) return run;
+      // A test of the network that was stopped is no one node's doing.
+      const bool own = run->between_nodes() ? run->cut_off : run->origin.nodes == 1;
+      if (own && tools.insert(run->source()).second && !whole) return run;
       continue;
     }
     for (const Gpu& gpu : run->node.gpus) {
@@ -75,8 +77,8 @@ void find_failed_dump(RuleContext& context) {
     if (!run->node.gpus.empty()) return;
     if (run->origin.tool != tool::nvidia_smi || run->node.no_gpus.error.empty()) continue;
     return context.report(
-        {.evidence = fmt::format("nvidia-smi showed no GPU, and said \"{}\".",
-                                 run->node.no_gpus.reason),
+        {.evidence =
+             fmt::format("nvidia-smi showed no GPU, and said \"{}\".", run->node.no_gpus.reason),
          .action = "If the node has GPUs, have the NVIDIA driver loaded or the node rebooted."});
   }
 }

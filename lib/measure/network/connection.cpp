@@ -130,7 +130,8 @@ class Connection::GpuBuffers final : public Buffers {
   }
 
  private:
-  static constexpr std::size_t largest_page = 64 * kib;
+  /// A smaller allocation shares a page, and a dma-buf must start on one.
+  static constexpr std::size_t largest_page = 2 * mib;
 
   GpuIndex gpu_;
   std::size_t bytes_;

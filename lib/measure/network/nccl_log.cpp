@@ -23,7 +23,7 @@ Facts transport_in(std::string_view log) {
     if (const auto name = rest_after(line, "Using network "); !name.empty()) loaded = name;
   }
   // Nodes of one NVLink domain load a network, and never use it.
-  if (used.empty() && contains(log, " via P2P/MNNVL")) used.emplace("MNNVL");
+  if (used.empty() && contains(log, " via P2P/MNNVL")) used.emplace(word::nvlink_domain);
   Facts facts;
   if (!used.empty()) {
     evidence::nccl_transport.set(facts, join({used.begin(), used.end()}, "+"));

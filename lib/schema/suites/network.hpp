@@ -14,6 +14,7 @@ inline constexpr std::string_view all = "all";
 inline constexpr std::string_view infiniband = "infiniband";
 inline constexpr std::string_view ethernet = "ethernet";
 inline constexpr std::string_view sockets = "Socket";  ///< As NCCL names that transport.
+inline constexpr std::string_view nvlink_domain = "MNNVL";
 /// The `profile` of the files that hold a node's figures with other nodes.
 inline constexpr std::string_view network = "network";
 }  // namespace word
@@ -46,7 +47,7 @@ inline constexpr Family pair_tcp{.name = "network/tcp",
                                  .tolerance = noise::noisy(0)};
 inline constexpr Family nodes_all_reduce{.name = "network/all_reduce",
                                          .keys = {id_key::gpus, id_key::bytes, id_key::peer},
-                                         .title = "all-reduce between nodes",
+                                         .title = "network all-reduce",
                                          .kind = Kind::between_nodes,
                                          .unit = Unit::bytes,
                                          .tolerance = noise::composite(0),
@@ -64,6 +65,7 @@ inline constexpr int usual_write_bytes = 1 << 20;
 
 namespace param {
 inline constexpr NumberKey streams{"streams", "The connections that sent at once"};
+inline constexpr FlagKey over_nvlink{"over_nvlink", "The nodes are of one NVLink domain"};
 }  // namespace param
 
 namespace evidence {
@@ -77,6 +79,7 @@ inline constexpr TextKey interface{"interface", "The network interface that sent
 inline constexpr TextKey nccl_transport{"nccl_transport", "The network that NCCL says it used"};
 inline constexpr FlagKey gpudirect{"gpudirect", "NCCL says that it used GPUDirect RDMA"};
 inline constexpr FlagKey rdma_works{"rdma_works", "RDMA writes between the two nodes worked"};
+inline constexpr TextKey first_try{"first_try", "What was wrong when the pair was measured before"};
 }  // namespace evidence
 
 inline constexpr std::array network_families{family::loopback,         family::port_latency,
@@ -84,7 +87,7 @@ inline constexpr std::array network_families{family::loopback,         family::p
                                              family::nodes_all_reduce, family::meeting};
 inline constexpr auto network_judged =
     key_list(evidence::peer_port, evidence::line_rate, evidence::interface,
-             evidence::nccl_transport, evidence::rdma_works);
+             evidence::nccl_transport, evidence::rdma_works, evidence::first_try);
 inline constexpr SuiteSchema network_schema{family::unknown_in("network"), network_families,
                                             network_judged};
 
