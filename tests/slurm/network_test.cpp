@@ -23,7 +23,7 @@ class FleetNetwork : public OnSlurm {
     if (IsSkipped()) return;
     // At these rates the links decide the figures, and not this machine's cores.
     NodeSpec spec = healthy();
-    spec.model.network_rate = 2e7;
+    spec.model.network_rate = 1e7;
     for (const char* node : {"n1", "n2", "n3"}) {
       Cluster::throttle(node, "200mbit");
       equip(node, spec);
