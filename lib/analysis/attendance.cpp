@@ -92,8 +92,8 @@ std::vector<StaleNode> stale_nodes(const Fleet& fleet) {
 std::string describe_staleness(const Fleet& fleet, const StaleNode& stale) {
   const std::int64_t own = fleet.nodes[stale.node].runs.back()->started_seconds;
   const std::int64_t days = (stale.others - own + seconds_per_day / 2) / seconds_per_day;
-  return fmt::format("its newest result is of {}, {} day{} before others'",
-                     format_utc(own, "%F"), days, days == 1 ? "" : "s");
+  return fmt::format("its newest result is of {}, {} day{} before others'", format_utc(own, "%F"),
+                     days, days == 1 ? "" : "s");
 }
 
 }  // namespace nodegauge::analysis

@@ -112,8 +112,9 @@ void mark(const Fleet& fleet, const FleetNode& node, const FleetNode& before, Fi
   // The same run, judged twice, shows nothing.
   const bool repeated = std::ranges::count(before.runs, &now) == 0;
   // An old loss without a cause does not account for a new one in another case.
-  const bool other_loss = same != nullptr && earlier && !is_as_slow(*earlier, *lead, *finding.ratio) &&
-                          same->cause == cause::unexplained.id && same->cases[0] != finding.cases[0];
+  const bool other_loss =
+      same != nullptr && earlier && !is_as_slow(*earlier, *lead, *finding.ratio) &&
+      same->cause == cause::unexplained.id && same->cases[0] != finding.cases[0];
   if (!repeated || other_loss) same = nullptr;
   if (!earlier && same == nullptr && !(repeated && was_examined(finding, before, now))) return;
 

@@ -59,8 +59,7 @@ std::string describe_dips(const std::vector<Track>& tracks) {
   // A guess. The track's noise is no guide, as frequent dips are most of it.
   constexpr double least_dip = 0.2;
   for (const Track& track : tracks) {
-    const double least =
-        std::max(least_dip, -2 * std::log(1 - track.info->tolerance.warn_floor));
+    const double least = std::max(least_dip, -2 * std::log(1 - track.info->tolerance.warn_floor));
     std::size_t dips = 0;
     for (std::size_t i = 1; i + 1 < track.logs.size(); ++i)
       dips += track.logs[i] < std::min(track.logs[i - 1], track.logs[i + 1]) - least ? 1 : 0;
@@ -95,7 +94,8 @@ void list_unchecked(History& history, const analysis::Criteria& criteria) {
     if (const std::string dips = describe_dips(history.tracks[place]); !dips.empty())
       entries[{2, "a loss that comes and goes", dips}].push_back(node.name);
     if (newest_stands_alone(node, history.tracks[place]))
-      entries[{3, "the newest run", "no earlier one measured in the same way"}].push_back(node.name);
+      entries[{3, "the newest run", "no earlier one measured in the same way"}].push_back(
+          node.name);
     if (history.tracks[place].empty())
       entries[{3, "speed", "no figure was measured twice in the same way"}].push_back(node.name);
     if (std::ranges::count(node.runs, 0, &Run::started_seconds) > 0)

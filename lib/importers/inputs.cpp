@@ -127,8 +127,8 @@ class FileReader {
   std::string text_;
 };
 
-/// A file of no known format is passed over in a folder, unless its neighbours of that extension are
-/// some tool's output: it is then likely that of a node on which the tool did not get so far.
+/// A file of no known format is passed over in a folder, unless its neighbours of that extension
+/// are some tool's output: it is then likely that of a node on which the tool did not get so far.
 void name_odd_files(const std::vector<InputFile>& files, const std::vector<std::vector<Run>>& runs,
                     std::vector<std::string>& reasons) {
   const auto kind_of = [&](std::size_t i) {
@@ -146,7 +146,8 @@ void name_odd_files(const std::vector<InputFile>& files, const std::vector<std::
 }
 
 Nameless nameless_run(Node& node, results::Origin& origin, std::int64_t started) {
-  origin.caveats.push_back({"the host's name", "the output has none, so its file or folder gave one"});
+  origin.caveats.push_back(
+      {"the host's name", "the output has none, so its file or folder gave one"});
   return {&node.name, &origin, started, node.gpus.empty() ? "" : node.gpus.front().uuid};
 }
 

@@ -26,7 +26,8 @@ bool are_several_nodes(std::vector<Nameless> alike) {
   std::ranges::sort(alike, {},
                     [](const Nameless& run) { return std::tie(run.origin->tool, run.started); });
   return std::ranges::adjacent_find(alike, [](const Nameless& first, const Nameless& second) {
-           const bool again = !first.card.empty() && first.card == second.card && first.started < second.started;
+           const bool again =
+               !first.card.empty() && first.card == second.card && first.started < second.started;
            return first.origin->tool == second.origin->tool && !again &&
                   second.started - first.started < seconds_per_day / 2 &&
                   folder_of(first) != folder_of(second);

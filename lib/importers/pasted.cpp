@@ -93,7 +93,8 @@ std::vector<Stream> streams_of(std::string_view text) {
     for (std::string_view rest = plain; !rest.empty();) {
       const std::size_t end = std::min(rest.find('\n'), rest.size());
       std::string_view line = rest.substr(0, end);
-      if (line == ">" || line.starts_with("> ")) line.remove_prefix(std::min<std::size_t>(line.size(), 2));
+      if (line == ">" || line.starts_with("> "))
+        line.remove_prefix(std::min<std::size_t>(line.size(), 2));
       visit(line, end < rest.size());
       rest.remove_prefix(std::min(end + 1, rest.size()));
     }

@@ -23,7 +23,7 @@ namespace nvidia_smi {
 /// From what it prints in place of a dump where the driver does not answer.
 std::vector<Draft> read_failure(std::string_view text);
 std::vector<Draft> read(std::string_view text);
-}
+}  // namespace nvidia_smi
 namespace fio {
 std::vector<Draft> read(std::string_view text);
 }

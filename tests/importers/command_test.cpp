@@ -137,8 +137,8 @@ TEST_F(Import, OnlyAWholeLaterDumpOfTheSameCardFixesAFault) {
             "2 nodes, 0 fixed");
   const std::string before = folder.write("before/gpu01.txt", sick);
   EXPECT_EQ(outcome({before, folder.write("after/gpu01.txt", later)}), "1 nodes, 1 fixed");
-  EXPECT_EQ(outcome({before, folder.write("cut/gpu01.txt",
-                                          later.substr(0, later.find("Remapped Rows")))}),
+  EXPECT_EQ(outcome({before,
+                     folder.write("cut/gpu01.txt", later.substr(0, later.find("Remapped Rows")))}),
             "1 nodes, 0 fixed");
 }
 

@@ -216,8 +216,9 @@ TEST(Pasted, OutputReadsTheSameAsPeopleKeepIt) {
         "\x1b]0;title\a\x1b[01;32m" + replaced(clean, "\n", "\x1b[0m\n\x1b[1m");
     for (const std::string& kept :
          {"me@login:~$ srun ./job {x}\n" + clean + "me@login:~$ ", replaced(clean, "\n", "\r\n"),
-          coloured, with_prefix(clean, " 0: "), with_prefix(clean, "> "), with_prefix(clean, "[1,0]<stdout>:"),
-          replaced(clean, "\n", " \n"), replaced(clean, "  ", "\u00a0 "), std::string(trim(clean))})
+          coloured, with_prefix(clean, " 0: "), with_prefix(clean, "> "),
+          with_prefix(clean, "[1,0]<stdout>:"), replaced(clean, "\n", " \n"),
+          replaced(clean, "  ", "\u00a0 "), std::string(trim(clean))})
       EXPECT_EQ(only_import(kept).run_id, only_import(clean).run_id) << kept;
   }
 }

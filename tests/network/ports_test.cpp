@@ -44,8 +44,22 @@ class OnPorts : public RunningOnGpus {
     return findings_in(analysis::compare(results::runs_from(results)).verdict);
   }
 
-  std::string alone(const std::function<void(PortModel&)>& change, const char* profile = "quick") {
-    return verdict_on({node_with("n", change, profile)});
+  /// A busy test machine would rightly be blamed for any loss, so the rules about losses get the
+  /// stand-in's rates as an idle one shows them. `share` is of the healthy rate, by case id.
+  static results::Result undisturbed(results::Result result,
+                                     const std::function<double(const std::string&)>& share) {
+    for (results::CaseRecord& entry : result.cases) {
+      for (const NumberKey& key :
+           {evidence::cpu_wait, evidence::foreign_cpu, evidence::steal, evidence::spread})
+        key.erase(entry.evidence);
+    }
+    std::erase_if(result.rows, [](const Facts& row) { return !row["bytes_per_second"].known(); });
+    for (Facts& row : result.rows) row.set("bytes_per_second", 1.37e9 * share(text(row, "name")));
+    return result;
+  }
+
+  std::string alone(const std::function<void(PortModel&)>& change) {
+    return verdict_on({node_with("n", change)});
   }
 };
 
@@ -108,7 +122,10 @@ TEST_F(OnPorts, OneThatTrainedLowIsNamedUnlessItsTypeIsBuiltSo) {
 
 TEST_F(OnPorts, EachFaultOfALoneNodeGivesOneFinding) {
   EXPECT_EQ(alone([](PortModel& port) { port.width = 2; }), "n port:mlx5_3 fail port_pcie_narrow");
-  EXPECT_EQ(alone([](PortModel& port) { port.share = 0.3; }).substr(0, 13), "n port:mlx5_3");
+  const auto slow = [](const std::string& id) { return contains(id, "mlx5_3") ? 0.6 : 1; };
+  EXPECT_EQ(verdict_on({undisturbed(node_with("n", {}), slow)}), "n port:mlx5_3 fail unexplained");
+  const results::Result all_slow = undisturbed(node_with("n", {}), [](const auto&) { return 0.4; });
+  EXPECT_THAT(verdict_on({all_slow}), HasSubstr("n port:mlx5_0 warn unexplained"));
   EXPECT_EQ(alone([](PortModel& port) { port.corrupts = true; }),
             "n port:mlx5_3 fail data_mismatch");
   EXPECT_EQ(alone([](PortModel& port) { port.stops_answering = true; }),
@@ -119,9 +136,11 @@ TEST_F(OnPorts, EachFaultOfALoneNodeGivesOneFinding) {
 }
 
 TEST_F(OnPorts, SlowGpuDirectIsAFaultOnlyBehindOneSwitch) {
-  for (PortModel& port : spec.model.ports) port.gpu_share = 0.3;
   spec.model.ports[3].root_port = 9;
-  const std::string found = alone({}, "standard");
+  const std::string found =
+      verdict_on({undisturbed(node_with("n", {}, "standard"), [](const std::string& id) {
+        return contains(id, "memory:gpu") ? 0.3 : 1;
+      })});
   EXPECT_THAT(found, HasSubstr("n port:mlx5_0 warn gpudirect_slow"));
   EXPECT_THAT(found, HasSubstr("n port:mlx5_3 info gpudirect_slow"));
 }

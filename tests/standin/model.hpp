@@ -103,9 +103,8 @@ struct PortModel {
   int lanes = 4;
   int gen = 1;  ///< Of its PCIe link, which is built for 8 lanes.
   int width = 8;
-  double share = 0.92;   ///< Of the slower of wire and PCIe link.
-  double gpu_share = 1;  ///< Of that, with a GPU's memory.
-  bool peermem = true;   ///< A plain registration takes a GPU's address.
+  double share = 0.92;  ///< Of the slower of wire and PCIe link.
+  bool peermem = true;  ///< A plain registration takes a GPU's address.
   bool corrupts = false;
   bool stops_answering = false;
   int symbol_errors_per_connection = 0;

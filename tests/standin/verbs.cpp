@@ -69,8 +69,8 @@ int post_send(ibv_qp* handle, ibv_send_wr* write, ibv_send_wr** /*refused*/) {
     // The same bytes again would only let the test machine's speed into the figure.
     if (!std::exchange(pair.copied, true)) std::memcpy(target, source, piece.length);
     if (model.corrupts) target[0] = ~source[0];
-    const double rate = model.share * ((piece.addr & gpu_tag) != 0 ? model.gpu_share : 1) *
-                        std::min(model.gigabits * 1e9 / 8, 0.85 * 250e6 * model.gen * model.width);
+    const double rate =
+        model.share * std::min(model.gigabits * 1e9 / 8, 0.85 * 250e6 * model.gen * model.width);
     // A thread that is held up between two writes does not slow the port.
     const Nanos start = queue.due.empty() ? now() : pair.busy_until;
     pair.busy_until = start + nanos(piece.length / rate + 2e-6);
