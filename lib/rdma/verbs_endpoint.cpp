@@ -60,6 +60,8 @@ Owned<ibv_context> open_adapter(const std::string& adapter) {
 enum Word { lid, gid_high, gid_low, queue, sequence, mtu, address, key, word_count };
 using Words = std::array<std::uint64_t, word_count>;
 
+// libibverbs wants its structures zeroed, though its enumeration of packet sizes has no zero.
+// NOLINTBEGIN(bugprone-invalid-enum-default-initialization)
 class VerbsEndpoint final : public Endpoint {
  public:
   VerbsEndpoint(const std::string& adapter, int port, std::optional<int> gid_index)
@@ -223,6 +225,7 @@ class VerbsEndpoint final : public Endpoint {
   Owned<ibv_mr> target_{nullptr, nullptr};
   Owned<ibv_qp> pair_{nullptr, nullptr};
 };
+// NOLINTEND(bugprone-invalid-enum-default-initialization)
 
 }  // namespace
 
