@@ -57,4 +57,14 @@ struct StorageRequest {
 /// `transport`, `link` and latency percentiles. Only a cold figure is the speed of storage.
 Measurement measure_storage(Session& session, const StorageRequest& request);
 
+struct CheckpointRequest {
+  FileSource files;  ///< Not a data set. Its scratch files for reading make way for these.
+  int writers = 1;   ///< Up to 8. Each writes a file of its own, from a core of its own.
+  Seconds duration{1};
+};
+
+/// Bytes per second until durable: each writer fills a temporary file, syncs it, renames it and
+/// syncs the folder. Together the files are as large as the cap and the duration allow.
+Measurement measure_checkpoint(Session& session, const CheckpointRequest& request);
+
 }  // namespace nodegauge

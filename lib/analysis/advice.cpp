@@ -39,6 +39,7 @@ TypeAdvice advise_type(const Comparison& comparison, std::size_t place,
   const advice::AdviceInputs inputs = advice::find_inputs(comparison, type, found);
   found.gpus = gpus_of(type, inputs);
   advice::advise_cores(inputs, request, found);
+  advice::advise_checkpoints(inputs, request, found);
   if (found.gpus == 0) {
     found.left_out.push_back({"all that needs a GPU", "these nodes have none", "nodegauge run"});
     return found;

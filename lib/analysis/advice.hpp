@@ -21,6 +21,7 @@ struct Offload {
 struct AdviceRequest {
   std::optional<int> min_cores_per_gpu;
   std::optional<Offload> offload;
+  std::optional<std::uint64_t> checkpoint_bytes;
 };
 
 /// Where the rate of one input pipeline stops growing with its cores.
@@ -85,6 +86,18 @@ struct BreakEven {
   std::optional<double> speed_up;  ///< None if the copies alone take as long as the CPU does.
 };
 
+/// How long a checkpoint takes to be durable.
+struct CheckpointTime {
+  std::string path;  ///< The label.
+  int writers = 0;
+  double bytes_per_second = 0;
+  double seconds = 0;
+  bool shared = false;  ///< Other nodes that write at the same time may slow it.
+};
+
+/// Where none is given, advice is for a checkpoint of this size.
+inline constexpr std::uint64_t usual_checkpoint_bytes = std::uint64_t{10} << 30U;
+
 /// What a job script asks for, for one GPU.
 struct JobRequest {
   int cores = 0;
@@ -109,6 +122,7 @@ struct TypeAdvice {
   BindingAdvice binding;
   std::optional<PinningAdvice> pinning;
   std::vector<BreakEven> break_even;
+  std::vector<CheckpointTime> checkpoints;
   std::optional<JobRequest> job;
   std::vector<Omission> left_out;
 };

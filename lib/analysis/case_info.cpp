@@ -25,6 +25,7 @@ CaseInfo::CaseInfo(std::string text)
   if (is_copy()) allow_for_size();
   if (is(family::loopback)) allow_for_writes();
   if (kind == Kind::between_nodes) judged = !peer.empty();
+  if (is(family::job_load)) judged = false;
   if (id.imported()) {
     headline = id.family().shown != Shown::in_findings && !id[id_key::row] && !is_in_a_sweep();
     judged = !id[id_key::unknown] && !id[id_key::nodes] && (kind != Kind::collective || count > 1);

@@ -64,6 +64,14 @@ Facts type_facts(const TypeAdvice& type, std::string_view scheduler) {
                                   {"possible", even.speed_up.has_value()},
                                   {"speed_up", even.speed_up}});
   }
+  Value::List checkpoints;
+  for (const CheckpointTime& time : type.checkpoints) {
+    checkpoints.emplace_back(Facts{{"path", time.path},
+                                   {"writers", time.writers},
+                                   {"bytes_per_second", time.bytes_per_second},
+                                   {"seconds", time.seconds},
+                                   {"shared", time.shared}});
+  }
   Value::List left_out;
   for (const Omission& omission : type.left_out) {
     left_out.emplace_back(Facts{
@@ -82,6 +90,7 @@ Facts type_facts(const TypeAdvice& type, std::string_view scheduler) {
           {"binding", type.gpus > 0 ? binding_facts(type.binding) : Value()},
           {"pinning", type.pinning ? pinning_facts(*type.pinning) : Value()},
           {"break_even", break_even},
+          {"checkpoints", checkpoints},
           {"job_lines", type.job ? job_lines(*type.job, scheduler) : Value()},
           {"left_out", left_out},
           {"set_aside", set_aside},
@@ -93,10 +102,12 @@ Facts type_facts(const TypeAdvice& type, std::string_view scheduler) {
 Value to_value(const Advice& advice, std::string_view scheduler) {
   Value::List types;
   for (const TypeAdvice& type : advice.types) types.emplace_back(type_facts(type, scheduler));
-  Facts document{{"format", advice_format},
-                 {"scheduler", scheduler},
-                 {"min_cores_per_gpu", advice.request.min_cores_per_gpu},
-                 {"types", types}};
+  Facts document{
+      {"format", advice_format},
+      {"scheduler", scheduler},
+      {"min_cores_per_gpu", advice.request.min_cores_per_gpu},
+      {"checkpoint_bytes", advice.request.checkpoint_bytes.value_or(usual_checkpoint_bytes)},
+      {"types", types}};
   if (const auto& common = advice.common) {
     document.set("any_type",
                  Facts{{"largest_fit", common->largest_fit},

@@ -127,6 +127,19 @@ std::string offload_text(const std::vector<BreakEven>& break_even, const Offload
   return text;
 }
 
+std::string checkpoint_text(const std::vector<CheckpointTime>& times,
+                            const AdviceRequest& request) {
+  std::string text =
+      fmt::format("\nA checkpoint of {} from one node, until it is durable\n",
+                  format_bytes(request.checkpoint_bytes.value_or(usual_checkpoint_bytes)));
+  for (const CheckpointTime& time : times) {
+    text += line("  {} to {} with {}, at {}{}", format_seconds(time.seconds), time.path,
+                 counted(time.writers, "writer"), format_si(time.bytes_per_second, "B/s"),
+                 time.shared ? ", if no other node writes" : "");
+  }
+  return text;
+}
+
 /// The directives start their lines, since a scheduler ignores one that is indented.
 std::string job_text(const JobRequest& job, std::string_view scheduler) {
   return join(job_lines(job, scheduler), "\n") + "\n";
@@ -148,6 +161,7 @@ std::string type_text(const TypeAdvice& type, const AdviceRequest& request,
   std::string text = caveats_text(type) + cores_text(type, request) + binding_text(type.binding);
   if (type.pinning) text += pinning_text(*type.pinning);
   if (!type.break_even.empty()) text += offload_text(type.break_even, *request.offload);
+  if (!type.checkpoints.empty()) text += checkpoint_text(type.checkpoints, request);
   if (type.job) text += "\nJob script, for one GPU\n" + job_text(*type.job, scheduler);
   if (!type.left_out.empty()) text += "\nLeft out, and how to measure it\n";
   for (const Omission& omission : type.left_out) {

@@ -27,6 +27,7 @@ enum class Kind {
   host_cores,
   bulk_read,
   file_read,
+  durable_write,
   feed,
   cold_start,
   wake,

@@ -86,6 +86,22 @@ class PathPlan {
     add(variant, Rank::lengthy);
   }
 
+  /// They come last, as they take the room of the files that are read.
+  void add_checkpoints() {
+    std::set<int> counts = options_.storage.writers;
+    if (counts.empty() && options_.profile != Profile::quick) counts = {1, usual_readers};
+    if (is_dataset()) return;
+    for (const int writers : counts) {
+      const CheckpointRequest saved{.files = files_,
+                                    .writers = writers,
+                                    .duration = options_.storage.read_time.value_or(
+                                        Seconds(options_.by_profile(0.5, 1.5, 6.0)))};
+      groups_.push_back(single(
+          CaseId(family::checkpoint, {mount_.label, writers}), 1.4 * saved.duration, Rank::lengthy,
+          [saved](Session& session) { return measure_checkpoint(session, saved); }));
+    }
+  }
+
  private:
   const Mount& mount_;
   const Options& options_;
@@ -132,6 +148,7 @@ std::vector<Group> plan_storage(const Node& node, const Options& options) {
   for (const Mount& mount : node.mounts) {
     PathPlan path(mount, options, groups);
     plan_path(path, reader_counts(node, options), options.profile);
+    path.add_checkpoints();
   }
   return groups;
 }
@@ -141,7 +158,8 @@ std::vector<Group> plan_storage(const Node& node, const Options& options) {
 const Suite storage_suite{
     .name = "storage",
     .summary =
-        "Parallel file reads, with proof that they were cold and the link that carried them.",
+        "Parallel file reads, with proof that they were cold and the link that carried them; "
+        "checkpoint writes.",
     .example =
         "nodegauge-storage --path /scratch/$USER --benchmark_out=node.json\n"
         "nodegauge-storage --dataset /data/imagenet --readers 1,8 --benchmark_filter=small_files",

@@ -43,11 +43,11 @@ LabelledPath parse_path(const std::string& text) {
   return path;
 }
 
-std::set<int> counts_argument(const std::string& text) {
+std::set<int> counts_argument(const std::string& text, int most = most_readers) {
   const auto counts = parse_number_list(text);
-  if (!counts || counts->empty() || *counts->begin() < 1 || *counts->rbegin() > most_readers) {
-    throw UsageError(fmt::format("'{}' is not a list such as 1,4,16, of numbers from 1 to {}", text,
-                                 most_readers));
+  if (!counts || counts->empty() || *counts->begin() < 1 || *counts->rbegin() > most) {
+    throw UsageError(
+        fmt::format("'{}' is not a list such as 1,4,8, of numbers from 1 to {}", text, most));
   }
   return *counts;
 }
@@ -77,7 +77,8 @@ void add_paths(CommandLine& flags, Options& options) {
                    LabelledPath& path = storage.datasets.emplace_back(parse_path(text));
                    if (path.label.empty()) path.label = label_after(path.directory, "dataset");
                  });
-  flags.option("--read-seconds", "S", "How long each case reads (default: by the profile)",
+  flags.option("--read-seconds", "S",
+               "How long each case reads or writes (default: by the profile)",
                [&storage](const std::string& text) {
                  storage.read_time = Seconds(number_argument(text, least_seconds, most_seconds));
                });
@@ -88,6 +89,11 @@ void add_storage(CommandLine& flags, Options& options) {
   flags.option("--readers", "LIST",
                "The numbers of readers to try: 1,4,16 (default: by the profile)",
                [&storage](const std::string& text) { storage.readers = counts_argument(text); });
+  flags.option("--writers", "LIST",
+               "The numbers of checkpoint writers to try (default: 1,4, but none in quick)",
+               [&storage](const std::string& text) {
+                 storage.writers = counts_argument(text, most_writers);
+               });
   flags.option("--block-size", "BYTES", "The size of a read (default: 4k for random, otherwise 1M)",
                [&storage](const std::string& text) {
                  storage.block_bytes = bytes_argument(text, 4 * kib, largest_block);

@@ -26,6 +26,7 @@ struct StorageOptions {
   std::optional<Seconds> read_time;
 
   std::set<int> readers;
+  std::set<int> writers;
   std::optional<std::uint64_t> block_bytes;
   std::optional<int> queue_depth;
   std::optional<ReadEngine> engine;

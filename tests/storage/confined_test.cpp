@@ -80,7 +80,9 @@ class Confined : public testing::Test {
     for (const results::CaseRecord& entry : result.cases) {
       if (entry.id.starts_with("feed/pipeline")) continue;
       ASSERT_EQ(entry.status, Status::ok) << entry.id << ": " << entry.reason;
-      if (entry.id.starts_with("storage/scan") || !on_plain_disk(folder)) continue;
+      if (entry.id.starts_with("storage/scan") || entry.id.starts_with("storage/checkpoint") ||
+          !on_plain_disk(folder))
+        continue;
       EXPECT_EQ(text(entry.evidence, "cache"), "cold") << entry.id;
     }
     EXPECT_TRUE(fs::is_empty(folder.path()));
@@ -91,7 +93,7 @@ class Confined : public testing::Test {
 
 TEST_F(Confined, TheSuiteRunsWith64KiBOfLockedMemoryAndSaysWhatWasRefused) {
   const auto result = run_confined("storage", {path(), "--readers=1,4"});
-  expect_cold_figures(result, 9);
+  expect_cold_figures(result, 11);
   const Facts& evidence = result.find("storage/sequential/path:disk/readers:4")->evidence;
   EXPECT_NE(evidence["registered_buffers"].flag(), true);
   const std::string refused =
@@ -102,7 +104,7 @@ TEST_F(Confined, TheSuiteRunsWith64KiBOfLockedMemoryAndSaysWhatWasRefused) {
 TEST_F(Confined, TheSuitesRunInAContainerThatRefusesIoUringAndNumaCalls) {
   const Confinement container{{io_uring_setup_call, SYS_mbind, SYS_move_pages}};
   const auto result = run_confined("storage", {path(), "--readers=1,4"}, container);
-  expect_cold_figures(result, 9);
+  expect_cold_figures(result, 11);
   for (const std::string workload : {"sequential", "random", "small_files"}) {
     const Facts& evidence = result.find("storage/" + workload + "/path:disk/readers:4")->evidence;
     EXPECT_EQ(text(evidence, "engine"), "pread");

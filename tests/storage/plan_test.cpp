@@ -26,10 +26,10 @@ Ids ids_of(const char* suite, const Node& node, const suites::Options& options) 
   return ids;
 }
 
-double estimate(const char* suite, int cores, Profile profile) {
+double estimate(const char* suite, int cores, Profile profile, bool writes = false) {
   Seconds total{0};
   for (const auto& group : suites::find_suite(suite).plan(node_with(cores), {.profile = profile})) {
-    total += group.estimate;
+    if (group.ids.at(0).starts_with("storage/checkpoint") == writes) total += group.estimate;
   }
   return total.count();
 }
@@ -50,6 +50,8 @@ TEST(Plan, AnyTwoJobsShareCasesAndNoIdComesTwice) {
 TEST(Plan, KeepsToTheProfilesTimeAndScratchCaps) {
   EXPECT_LE(estimate("storage", 128, Profile::quick), 2);
   EXPECT_LE(estimate("storage", 128, Profile::standard), 12);
+  EXPECT_EQ(estimate("storage", 128, Profile::quick, true), 0);
+  EXPECT_LE(estimate("storage", 128, Profile::standard, true), 5);
   EXPECT_EQ(estimate("feed", 128, Profile::quick), 0);
   EXPECT_LE(estimate("feed", 128, Profile::standard), 4);
   const FileSource quick = suites::files_under({}, {.profile = Profile::quick});

@@ -11,7 +11,7 @@ namespace {
 
 bool is_of_use(const CaseInfo& info) {
   return (info.kind == Kind::feed && info.plain) || info.is(family::pinning) ||
-         info.is(family::step) ||
+         info.is(family::step) || info.is(family::checkpoint) ||
          (info.kind == Kind::host_copy && info.plain && !info.is(family::duplex) &&
           (info.memory == word::pinned || info.memory == word::pageable));
 }

@@ -18,7 +18,7 @@ struct Sample {
 struct AdviceInputs {
   std::vector<const FleetNode*> nodes;
 
-  /// Feed, copy, pinning and step figures that no fault can have slowed, node by node.
+  /// Feed, copy, pinning, step and checkpoint figures that no fault can have slowed, node by node.
   std::vector<Sample> samples;
 };
 
@@ -30,6 +30,8 @@ void advise_cores(const AdviceInputs& inputs, const AdviceRequest& request, Type
 void advise_binding(const AdviceInputs& inputs, TypeAdvice& advice);
 void advise_pinning(const AdviceInputs& inputs, TypeAdvice& advice);
 void advise_offload(const AdviceInputs& inputs, const Offload& offload, TypeAdvice& advice);
+void advise_checkpoints(const AdviceInputs& inputs, const AdviceRequest& request,
+                        TypeAdvice& advice);
 
 inline const std::string measure_copies = "nodegauge run --suite memcpy";
 

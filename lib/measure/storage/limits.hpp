@@ -8,6 +8,7 @@
 namespace nodegauge::measure::storage {
 
 inline constexpr int most_readers = 1024;
+inline constexpr int most_writers = 8;
 inline constexpr int deepest_queue = 1024;
 inline constexpr std::uint64_t largest_block = 64 << 20;
 inline constexpr double least_seconds = 0.01;

@@ -93,13 +93,17 @@ class Writers {
 
 }  // namespace
 
-std::vector<DataFile> write_shards(const node::Topology& topology, const ScratchFolder& folder,
-                                   const Mount& mount, const FileSource& limits) {
+std::uint64_t large_file_bytes(const Mount& mount, const FileSource& limits, std::size_t count) {
   if (largest_file() < mib) throw write_failure(mount.directory, EFBIG);
-  const std::uint64_t share = allowance(mount, limits) / 8 * 7 / writers;
+  const std::uint64_t share = allowance(mount, limits) / 8 * 7 / count;
   const std::uint64_t bytes = std::min(share, largest_file()) / mib * mib;
   if (bytes == 0) throw write_failure(mount.directory, ENOSPC);
+  return bytes;
+}
 
+std::vector<DataFile> write_shards(const node::Topology& topology, const ScratchFolder& folder,
+                                   const Mount& mount, const FileSource& limits) {
+  const std::uint64_t bytes = large_file_bytes(mount, limits, writers);
   std::vector<DataFile> shards(writers);
   Writers pool(topology, mount);
   pool.run(limits.preparation, [&](std::size_t writer, const Limit& limit) {

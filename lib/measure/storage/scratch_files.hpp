@@ -15,6 +15,9 @@ namespace nodegauge::measure::storage {
 
 inline constexpr std::uint64_t small_file_bytes = 128 << 10;
 
+/// The most bytes that each of `count` large files may have, in whole MiB.
+std::uint64_t large_file_bytes(const Mount& mount, const FileSource& limits, std::size_t count);
+
 /// Several large files, so that a striped file system spreads them over its servers.
 std::vector<DataFile> write_shards(const node::Topology& topology, const ScratchFolder& folder,
                                    const Mount& mount, const FileSource& limits);

@@ -73,7 +73,8 @@ void remove_scratch(const std::filesystem::path& path) {
   report(what);
   if (const FileDescriptor folder = open_folder(AT_FDCWD, path.c_str())) {
     for_each_name(folder.get(), what, [&](const char* name) {
-      if (is_numbered(name, "shard-")) unlinkat(folder.get(), name, 0);
+      if (is_numbered(name, "shard-") || is_numbered(name, "draft-"))
+        unlinkat(folder.get(), name, 0);
       if (!is_numbered(name, "branch-")) return;
       const FileDescriptor branch = open_folder(folder.get(), name);
       for_each_name(branch.get(), what, [&](const char* leaf) {
@@ -135,6 +136,10 @@ ScratchFolder::~ScratchFolder() {
 
 std::string ScratchFolder::shard(std::size_t number) const {
   return fmt::format("{}/shard-{}", path_.string(), number);
+}
+
+std::string ScratchFolder::draft(std::size_t number) const {
+  return fmt::format("{}/draft-{}", path_.string(), number);
 }
 
 std::string ScratchFolder::branch(std::size_t number) const {

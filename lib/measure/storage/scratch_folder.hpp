@@ -10,7 +10,8 @@
 namespace nodegauge::measure::storage {
 
 /// A folder of this process's own, `.nodegauge-scratch-BOOT-PID-RANDOM`, removed when this is
-/// destroyed. Only what has a name from `shard`, `branch` and `leaf` is ever deleted from it.
+/// destroyed. Only what has a name from `shard`, `draft`, `branch` and `leaf` is ever deleted from
+/// it.
 class ScratchFolder {
  public:
   /// Throws as `write_failure` says.
@@ -21,6 +22,7 @@ class ScratchFolder {
 
   const std::filesystem::path& path() const { return path_; }
   std::string shard(std::size_t number) const;
+  std::string draft(std::size_t number) const;
   std::string branch(std::size_t number) const;
   std::string leaf(std::size_t branch_number, std::size_t number) const;
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <map>
 
@@ -42,6 +43,23 @@ Source& Source::of(SessionState& state, const FileSource& request) {
 Source::Source(const node::Topology& topology, const FileSource& request)
     : topology_(topology), request_(request), mount_(node::describe_mount(request.directory)) {}
 
+void Source::make_folder() {
+  if (folder_) return;
+  clear_stale_scratch(mount_.directory);
+  notice(fmt::format("writing up to {} of scratch files under {}, to be removed afterwards",
+                     format_bytes(request_.scratch_bytes), mount_.directory));
+  begin_step("making a folder under " + mount_.directory);
+  folder_.emplace(mount_.directory);
+}
+
+const ScratchFolder& Source::emptied_folder() {
+  if (failure_) throw Error(*failure_);
+  make_folder();
+  for (const DataFile& file : std::exchange(files_.large, {})) unlink(file.path.c_str());
+  large_checked_ = {};
+  return *folder_;
+}
+
 const std::vector<DataFile>& Source::prepared(std::vector<DataFile>& files, std::string_view kind,
                                               const std::function<std::vector<DataFile>()>& write) {
   if (request_.dataset) {
@@ -54,13 +72,7 @@ const std::vector<DataFile>& Source::prepared(std::vector<DataFile>& files, std:
   if (failure_) throw Error(*failure_);
   if (!files.empty()) return files;
   try {
-    if (!folder_) {
-      clear_stale_scratch(mount_.directory);
-      notice(fmt::format("writing up to {} of scratch files under {}, to be removed afterwards",
-                         format_bytes(request_.scratch_bytes), mount_.directory));
-      begin_step("making a folder under " + mount_.directory);
-      folder_.emplace(mount_.directory);
-    }
+    make_folder();
     files = write();
   } catch (const Error& error) {
     folder_.reset();

@@ -28,12 +28,16 @@ class Source {
   const std::vector<DataFile>& small_files();
   /// The root of a tree to scan.
   std::string tree();
+  /// The scratch folder without its large files, whose names and room are the caller's until the
+  /// next call of `large_files`.
+  const ScratchFolder& emptied_folder();
 
   /// Reads scratch files back for about `time` and compares each byte, going on from where the last
   /// call ended. Returns the bytes compared. Throws `Error` "data_mismatch".
   std::uint64_t read_back(const std::vector<DataFile>& files, Seconds time);
 
  private:
+  void make_folder();
   const std::vector<DataFile>& prepared(std::vector<DataFile>& files, std::string_view kind,
                                         const std::function<std::vector<DataFile>()>& write);
 

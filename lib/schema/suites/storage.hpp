@@ -10,6 +10,7 @@ inline constexpr IdKey block{"block"};
 inline constexpr IdKey cache{"cache"};
 inline constexpr IdKey depth{"depth"};
 inline constexpr IdKey io{"io"};
+inline constexpr IdKey writers{"writers", IdKey::Role::count};
 }  // namespace id_key
 
 namespace word {
@@ -40,6 +41,12 @@ inline constexpr Family random = reads("storage/random", "storage random", Kind:
 inline constexpr Family small_files =
     reads("storage/small_files", "storage small_files", Kind::file_read, Shown::as_first_headline);
 inline constexpr Family scan = reads("storage/scan", "storage scan", Kind::file_read);
+inline constexpr Family checkpoint{.name = "storage/checkpoint",
+                                   .keys = {id_key::path, id_key::writers},
+                                   .title = "storage checkpoint",
+                                   .kind = Kind::durable_write,
+                                   .unit = Unit::bytes,
+                                   .tolerance = noise::noisy(noise::majority)};
 }  // namespace family
 
 namespace param {
@@ -74,6 +81,9 @@ inline constexpr NumberKey bytes_read{"bytes_read", "B", "What they gave"};
 inline constexpr NumberKey bytes_checked{"bytes_checked", "B", "What of that was compared"};
 inline constexpr NumberKey read_seconds{"read_seconds", "s", "How long they took"};
 inline constexpr NumberKey cpu_seconds{"cpu_seconds", "s", "The CPU time that they took"};
+inline constexpr NumberKey durable_seconds{"durable_seconds", "s",
+                                           "From the first write to the last durable name"};
+inline constexpr NumberKey sync_share{"sync_share", "share", "Of that, the time spent syncing"};
 inline constexpr NumberKey open_p50_seconds{"open_p50_seconds", "s", "The median open"};
 inline constexpr NumberKey open_p99_seconds{"open_p99_seconds", "s",
                                             "The 99th percentile of opens"};
@@ -87,7 +97,7 @@ inline constexpr NumberKey close_p999_seconds{"close_p999_seconds", "s",
 }  // namespace evidence
 
 inline constexpr std::array storage_families{family::sequential, family::random,
-                                             family::small_files, family::scan};
+                                             family::small_files, family::scan, family::checkpoint};
 inline constexpr auto storage_judged =
     key_list(evidence::cache, evidence::transport, evidence::link, evidence::foreign_link);
 inline constexpr SuiteSchema storage_schema{family::reads("storage", "", Kind::bulk_read),
