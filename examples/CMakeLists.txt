@@ -43,6 +43,9 @@ if(benchmark_FOUND)
                                                           FIXTURES_SETUP results)
   endforeach()
   find_program(NODEGAUGE nodegauge HINTS "${nodegauge_DIR}/../../../bin" REQUIRED)
+  add_test(NAME supervised COMMAND "${NODEGAUGE}" run --profile quick --suite host --out own.json
+                                   --program $<TARGET_FILE:own_benchmark>)
+  set_tests_properties(supervised PROPERTIES PASS_REGULAR_EXPRESSION "shuffle_index")
   add_test(NAME compare COMMAND "${NODEGAUGE}" compare --all a.json b.json)
   set_tests_properties(compare PROPERTIES FIXTURES_REQUIRED results
                                           PASS_REGULAR_EXPRESSION "shuffle_index")

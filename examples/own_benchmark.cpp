@@ -1,5 +1,6 @@
 // Two of nodegauge's suites and a case of your own in one Google Benchmark program. Run it on each
-// node with --benchmark_out=results/NODE.json, and then `nodegauge compare results/`.
+// node with --benchmark_out=results/NODE.json, and then `nodegauge compare results/`. Or give it
+// to `nodegauge run` or `nodegauge fleet` as --program.
 
 #include <benchmark/benchmark.h>
 

@@ -33,6 +33,9 @@ struct RunOptions {
   std::function<void(const std::string&)> notice;
   /// Asked many times a second. After a true the run clears up, and returns what it has.
   std::function<bool()> cancelled;
+
+  /// Programs whose `main` is `benchmark_main`. Their own benchmarks run after the suites.
+  std::vector<std::filesystem::path> programs;
 };
 
 struct RunReport {

@@ -177,4 +177,26 @@ std::size_t run_engine(const BenchmarkFlags& flags, CaseBook& book,
   return selected;
 }
 
+std::vector<std::string> list_own_benchmarks(const CaseBook& book) {
+  Display display(book, nullptr, std::cerr);
+  std::ostringstream listed;
+  display.SetOutputStream(&listed);
+  benchmark::RunSpecifiedBenchmarks(&display);
+  std::istringstream lines(listed.str());
+  std::vector<std::string> names;
+  for (std::string name; std::getline(lines, name);) names.push_back(name);
+  return names;
+}
+
+void run_own_benchmark(const std::string& name, const CaseBook& book, const CaseEnded& on_end) {
+  std::string pattern = "^";
+  for (const char letter : name) {
+    if (contains(".[\\()*+?{|^$", {&letter, 1})) pattern += '\\';
+    pattern += letter;
+  }
+  Display display(book, nullptr, std::cerr);
+  Recorder recorder(book, on_end);
+  benchmark::RunSpecifiedBenchmarks(&display, &recorder, pattern + "$");
+}
+
 }  // namespace nodegauge::harness

@@ -23,4 +23,10 @@ using CaseEnded = std::function<void(const results::Result& part)>;
 std::size_t run_engine(const BenchmarkFlags& flags, CaseBook& book,
                        const std::vector<std::string>& ids, const CaseEnded& on_end);
 
+/// The names of the program's own benchmarks. The engine must have been started to list.
+std::vector<std::string> list_own_benchmarks(const CaseBook& book);
+
+/// Runs the one of that name.
+void run_own_benchmark(const std::string& name, const CaseBook& book, const CaseEnded& on_end);
+
 }  // namespace nodegauge::harness

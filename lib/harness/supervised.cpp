@@ -7,6 +7,22 @@
 #include "results/events.hpp"
 
 namespace nodegauge::harness {
+namespace {
+
+void run_own(const std::vector<std::string>& names, const CaseBook& book,
+             results::EventWriter& events) {
+  for (const std::string& name : names) {
+    const std::string id = CaseId::of_run(name).text();
+    events.begin({id});
+    begin_step("running " + name);
+    results::Result whole;
+    run_own_benchmark(name, book, [&](const results::Result& part) { whole.merge(part); });
+    if (whole.cases.empty() && !whole.rows.empty()) whole.record({.id = id});
+    events.result(whole);
+  }
+}
+
+}  // namespace
 
 int run_supervised(const Suites& suites, const suites::Options& options, BenchmarkFlags flags) {
   results::EventWriter events;
@@ -22,6 +38,10 @@ int run_supervised(const Suites& suites, const suites::Options& options, Benchma
   suites::prepare_session(session, options);
   session.state().expect(assignment.node.gpus);
   CaseBook book(session, flags.repetitions, [&](const auto& ids) { events.begin(ids); }, true);
+  if (flags.list) events.listing(list_own_benchmarks(book));
+  run_own(assignment.benchmarks, book, events);
+  if (flags.list || !assignment.benchmarks.empty()) return 0;
+
   std::vector<std::string> ids;
   for (const suites::Suite* suite : suites) {
     for (const suites::Group& group : suite->plan(assignment.node, options)) {

@@ -27,6 +27,10 @@ void EventWriter::begin(const std::vector<std::string>& ids) {
   send({.kind = Event::Kind::begin, .ids = ids});
 }
 
+void EventWriter::listing(const std::vector<std::string>& benchmarks) {
+  send({.kind = Event::Kind::listing, .ids = benchmarks});
+}
+
 void EventWriter::result(const Result& part) {
   send({.kind = Event::Kind::result, .document = to_value(part).facts()});
 }

@@ -18,23 +18,26 @@ struct Assignment {
   Node node;
   std::vector<std::string> ids;  ///< The cases to run.
   bool clean_up = false;         ///< Remove what an earlier child left, and run nothing.
+  /// Run the program's own benchmarks of these names, and no suite.
+  std::vector<std::string> benchmarks;
 
   static void fields(auto& self, auto&& field) {
     field("node", self.node);
     field("ids", self.ids);
     field("clean_up", self.clean_up);
+    field("benchmarks", self.benchmarks);
   }
 };
 
 struct Event {
-  enum class Kind { step, notice, begin, result, refusal, health };
+  enum class Kind { step, notice, begin, result, refusal, health, listing };
 
   Kind kind = Kind::step;
   std::string text;              ///< Of a step, a notice, or a refusal of the user's input.
   Seconds busy{0};               ///< Of a step.
   bool slow = false;             ///< Of a step.
   Seconds done{0};               ///< Of a step.
-  std::vector<std::string> ids;  ///< The cases that begin.
+  std::vector<std::string> ids;  ///< The cases that begin, or the benchmarks that are listed.
   Facts document;                ///< Of a result, or of health.
 
   /// The cases that have ended and their rows, or the node.
@@ -64,6 +67,7 @@ class EventWriter : public Listener {
   void on_step(const Step& step) override;
   void on_notice(std::string_view text) override;
   void begin(const std::vector<std::string>& ids);
+  void listing(const std::vector<std::string>& benchmarks);
   void result(const Result& part);
   /// Unlike a result, it says nothing of the child's progress, so it may come from any thread.
   void health(const Health& news);

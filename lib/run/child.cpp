@@ -150,7 +150,7 @@ results::CaseRecord Ending::record(std::string id) const {
 
 Ending supervise(std::vector<std::string> arguments, const results::Assignment& assignment,
                  const Limits& limits, const EventHandler& on_event) {
-  const auto program = find_program(arguments.at(0));
+  const auto program = find_program(arguments.at(0));  // An absolute path stays as it is.
   if (!program) {
     throw Error(
         errors::no_worker,

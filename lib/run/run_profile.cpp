@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <exception>
 
+#include "run/own_programs.hpp"
 #include "run/result_saver.hpp"
 #include "run/runner.hpp"
 #include "suites/catalogue.hpp"
@@ -31,6 +32,7 @@ run::Request run::request_for(const RunOptions& options) {
         "RunOptions::flags takes only what to measure; other settings have fields of their own: {}",
         error.what()));
   }
+  for (const auto& program : options.programs) request.programs.push_back(require_program(program));
   for (const std::string& name : options.suites) suites::find_suite(name);
   for (const suites::Suite* suite : suites::all_suites()) {
     if (options.suites.empty() || std::ranges::count(options.suites, suite->name) > 0) {

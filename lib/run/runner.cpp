@@ -7,6 +7,7 @@
 
 #include "measure/attempt.hpp"
 #include "run/facts.hpp"
+#include "run/own_programs.hpp"
 #include "run/suspects.hpp"
 #include "schema/errors.hpp"
 
@@ -89,8 +90,10 @@ class Runner {
   Seconds time_left() const { return limits_.end - Clock::now(); }
 
   std::vector<Task> plan() const {
-    return plan_tasks(request_.suites, result_.node, request_.options,
-                      request_.time_limit.has_value());
+    std::vector<Task> tasks = plan_tasks(request_.suites, result_.node, request_.options);
+    tasks.insert(tasks.end(), own_tasks_.begin(), own_tasks_.end());
+    if (request_.time_limit) std::ranges::stable_sort(tasks, {}, &Task::rank);
+    return tasks;
   }
 
   /// Whether `task` can run in the child of `earlier`.
@@ -111,6 +114,7 @@ class Runner {
       show(std::string(opening_paths));
       read_mounts(result_, measured_paths(request_.options.storage), limits_);
     }
+    if (known) own_tasks_ = plan_programs(request_.programs, limits_, result_);
     return known;
   }
 
@@ -215,7 +219,9 @@ class Runner {
     result_ = std::move(first);
   }
 
-  std::vector<std::string> command_for(const suites::Suite& suite) const {
+  std::vector<std::string> command_for(const Task& task) const {
+    if (!task.program.empty()) return {task.program, "--supervised"};
+    const suites::Suite& suite = *task.suite;
     std::vector<std::string> command{fmt::format("nodegauge-{}", suite.name)};
     if (suite.needs_gpu) command = {"nodegauge-worker", "gpu-suites"};
     command.emplace_back("--supervised");
@@ -229,6 +235,7 @@ class Runner {
     results::Assignment assignment{.node = result_.node};
     for (const Task& task : batch) {
       assignment.ids.insert(assignment.ids.end(), task.ids.begin(), task.ids.end());
+      if (!task.program.empty()) assignment.benchmarks.push_back(task.benchmark);
     }
 
     const Task* current = nullptr;
@@ -261,14 +268,14 @@ class Runner {
       result_.merge(part);
       save();
     };
-    Ending ending = supervise(command_for(suite), assignment, limits_, on_event);
+    Ending ending = supervise(command_for(batch.front()), assignment, limits_, on_event);
     if (suite.needs_gpu) health_is_unread_ = ending.kind != Ending::Kind::finished;
     if (ending.kind == Ending::Kind::finished) {
       // The exit status proves nothing: where SIGCHLD is ignored, even a crash leaves none.
       const auto recorded = [&](const std::string& id) { return result_.find(id) != nullptr; };
       if (current != nullptr && std::ranges::any_of(current->ids, recorded)) return;
       ending.kind = Ending::Kind::crashed;
-      if (current == nullptr) ending.reason = command_for(suite).front() + " ran no case";
+      if (current == nullptr) ending.reason = command_for(batch.front()).front() + " ran no case";
     }
 
     // A child that never began a case would do the same again, so all of its cases share its fate.
@@ -287,14 +294,14 @@ class Runner {
       hangs_.add_fatal(*current, ending.reason);
     }
     save();
-    clean_up_after(suite);
+    clean_up_after(batch.front());
   }
 
-  void clean_up_after(const suites::Suite& suite) {
-    if (suite.clean_up == nullptr) return;
+  void clean_up_after(const Task& task) {
+    if (task.suite->clean_up == nullptr) return;
     const Limits limits{
         .patience = std::min(limits_.patience, Seconds(5)), .end = last_moment_, .cancelled = {}};
-    const Ending ending = supervise(command_for(suite), {result_.node, {}, true}, limits,
+    const Ending ending = supervise(command_for(task), {result_.node, {}, true}, limits,
                                     [](const results::Event&) {});
     if (ending.kind != Ending::Kind::finished && callbacks_.notice) {
       callbacks_.notice(fmt::format(
@@ -307,6 +314,7 @@ class Runner {
   results::Result result_;
   Limits limits_;
   Instant last_moment_ = Instant::max();
+  std::vector<Task> own_tasks_;
   HangTracker hangs_;
   bool saving_ = false;  ///< Not before the flags are known to be good: a file may be replaced.
   bool again_ = false;

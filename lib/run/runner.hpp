@@ -20,6 +20,7 @@ struct Request {
   std::vector<const suites::Suite*> suites;
   suites::Options options;
   std::vector<std::string> arguments;  ///< The flags that gave `options`, for the children.
+  std::vector<std::filesystem::path> programs;  ///< The user's own.
   std::optional<Seconds> time_limit;
   Seconds patience{20};
   bool with_gpus = true;  ///< If not, no child opens the driver to describe them.

@@ -23,7 +23,7 @@ std::string part_of(const Task& task) {
 }  // namespace
 
 std::vector<Task> plan_tasks(const std::vector<const suites::Suite*>& suites, const Node& node,
-                             const suites::Options& options, bool by_rank) {
+                             const suites::Options& options) {
   std::vector<Task> tasks;
   for (const suites::Suite* suite : suites) {
     if (suite->needs_gpu && node.gpus.empty()) continue;
@@ -33,12 +33,11 @@ std::vector<Task> plan_tasks(const std::vector<const suites::Suite*>& suites, co
                        group.new_workers, group.reopened, group.only_once});
     }
   }
-  if (by_rank) std::ranges::stable_sort(tasks, {}, &Task::rank);
   return tasks;
 }
 
 bool share_a_child(const Task& first, const Task& second) {
-  return first.before_driver == second.before_driver &&
+  return first.before_driver == second.before_driver && first.program == second.program &&
          (first.suite == second.suite || (first.suite->needs_gpu && second.suite->needs_gpu));
 }
 

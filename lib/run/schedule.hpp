@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
@@ -19,6 +20,9 @@ struct Task {
   int new_workers;
   int reopened;
   bool only_once = false;
+  // Of a user's own benchmark: where it is, and the name that Google Benchmark gives it.
+  std::filesystem::path program;
+  std::string benchmark;
 };
 
 /// Whether one child can take both. The GPU suites share one, since each start of the driver and
@@ -39,9 +43,9 @@ struct StartUp {
 /// `new_child` says that no task before it in its process has paid for the rest.
 StartUp start_up_of(const Task& task, bool new_child, std::size_t gpus, Seconds driver_start);
 
-/// Every measurement of `suites` on that node. With `by_rank`, the most telling come first.
+/// Every measurement of `suites` on that node.
 std::vector<Task> plan_tasks(const std::vector<const suites::Suite*>& suites, const Node& node,
-                             const suites::Options& options, bool by_rank);
+                             const suites::Options& options);
 
 Seconds total_estimate(const std::vector<Task>& tasks);
 

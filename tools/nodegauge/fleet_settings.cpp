@@ -8,6 +8,7 @@
 #include "analysis/host_list.hpp"
 #include "base/random.hpp"
 #include "fleet/fleet_run.hpp"
+#include "run/own_programs.hpp"
 #include "suites/catalogue.hpp"
 #include "suites/suite.hpp"
 
@@ -56,6 +57,8 @@ std::vector<std::string> add_run_flags(CommandLine& flags, FleetSettings& settin
   flags.repeated("--suite", "NAME", "Only these suites", [&](const std::string& name) {
     any_pathless |= !suites::find_suite(name).uses_paths;
   });
+  flags.repeated("--program", "FILE", "Also your own benchmarks; all nodes must see the file",
+                 [](const std::string& file) { run::require_program(file); });
   flags.option("--time-limit", "SECONDS", "End each run by then", [&](const std::string& text) {
     settings.plan.minutes = 2 + static_cast<int>(std::ceil(number_argument(text, 1, 1e6) / 60));
   });

@@ -41,6 +41,9 @@ std::optional<RunSettings> parse_run(const Arguments& arguments) {
 
   flags.repeated("--suite", "NAME", "Only these of: " + join(names, ", "),
                  [&](const std::string& name) { named.push_back(&suites::find_suite(name)); });
+  flags.repeated("--program", "FILE",
+                 "Also run your own benchmarks, from this benchmark_main program",
+                 [&](const std::string& file) { request.programs.emplace_back(file); });
   flags.text("--out", "FILE|DIR", out, "Where the result goes (default: " + out + ")");
   flags.option("--time-limit", "SECONDS", "End by then, running the most telling cases first",
                [&](const std::string& text) {
