@@ -16,6 +16,16 @@ expect "libnodegauge.* $work/moved/" linked
 env -i moved/bin/nodegauge run --profile quick --suite host --out result.json
 expect '"run_name": *"host/memory/' result.json
 
+# A compiler that is too old for the library is named by find_package, and not by the linker.
+configure=(env -i PATH=/usr/bin:/bin "$(command -v cmake)" -S "$source_dir/examples" -B older
+  -G Ninja -DCMAKE_MAKE_PROGRAM="$(command -v ninja)" -Dnodegauge_ROOT="$work/moved")
+if "${configure[@]}" >configured 2>&1; then
+  env -i PATH=/usr/bin:/bin "$(command -v cmake)" --build older --target measure
+else
+  tr -s ' \n' ' ' <configured >refusal
+  expect 'is too old for this nodegauge.*lacks (GLIBCXX|CXXABI)_' refusal
+fi
+
 # It is kept, for clang-tidy to read the examples' compile commands from.
 examples=$build_dir/examples
 rm -rf "$examples"
