@@ -37,6 +37,12 @@ struct Usage {
   std::optional<std::uint64_t> memory_bytes;
 };
 
+/// Shares of the time between two readings, as the mean over the multiprocessors.
+struct Activity {
+  double multiprocessors = 0;  ///< With any work on them.
+  std::optional<double> tensor;
+};
+
 struct GpuProcess {
   int pid = 0;  ///< In the host's numbering, even inside a container.
   std::optional<std::uint64_t> memory_bytes;
@@ -72,6 +78,8 @@ class Monitor {
   virtual Reading memory_errors(bool corrected) const = 0;
   virtual Reading nvlinks_active() const = 0;
   virtual Usage usage() const = 0;
+  /// Since the call before. Only data-centre cards from Hopper on have it.
+  virtual std::optional<Activity> take_activity() = 0;
   /// Those with a compute context. A container is not shown those outside it.
   virtual std::optional<std::vector<GpuProcess>> processes() const = 0;
   /// Those with a graphics context, which may have a compute context too.

@@ -299,7 +299,8 @@ Work launch(const ClockArgs& args, CUstream_st& stream, Grid /*grid*/) {
     };
     run_kernel(ClockArgs{host_address(target.data), args.count, args.interval_ns},
                {wall_ns, [&] { return cycles; }});
-    return compute(gpu, start, time - start);
+    constexpr double one_block = 0.1;  // Of a real card, about what NCCL's kernels take.
+    return compute(gpu, start, time - start, one_block);
   };
 }
 

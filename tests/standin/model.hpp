@@ -30,6 +30,7 @@ struct GpuModel {
   bool persistence = true;
   bool peer_access = true;
   bool dmabuf = true;
+  bool reports_activity = false;  ///< It has NVML's GPU performance monitoring.
   int nvlinks = 0;
   int other_processes = 0;
   int mapping_processes = 0;  ///< NVML lists them, but they have no context and no memory here.
@@ -156,6 +157,7 @@ struct GpuState {
   std::array<std::atomic<std::int64_t>, 2> uplink_until;  ///< Of the root port of this number.
   std::atomic<std::int64_t> compute_until;
   std::atomic<std::int64_t> busy_until;
+  std::atomic<std::int64_t> active;  ///< The sum of kernels' times, by their share of the GPU.
   std::atomic<std::int64_t> load_began;
   std::atomic<std::int64_t> woke_at;
   std::atomic<std::int64_t> replays;

@@ -17,6 +17,11 @@ struct nvmlDevice_st {
   bool instance;
 };
 
+struct nvmlGpmSample_st {
+  Nanos at = 0;
+  Nanos active = 0;
+};
+
 struct nvmlEventSet_st {
   int gpu = -1;
   Nanos since = 0;
@@ -378,6 +383,40 @@ nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t* event, uns
   }
   sleep_until(now() + nanos(timeout_ms / 1e3));
   return NVML_ERROR_TIMEOUT;
+}
+
+nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device, nvmlGpmSupport_t* support) {
+  if (support->version != NVML_GPM_SUPPORT_VERSION) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  ANSWER(&support->isSupportedDevice, model.reports_activity);
+}
+
+nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t* sample) {
+  if (const nvmlReturn_t error = enter(__func__, -1)) return error;
+  *sample = new nvmlGpmSample_st;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) {
+  delete sample;
+  return enter(__func__, -1);
+}
+
+nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t device, nvmlGpmSample_t sample) {
+  *sample = {now(), state_of(device->gpu).active};
+  return enter(__func__, device->gpu);
+}
+
+nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t* asked) {
+  const Nanos span = asked->sample2->at - asked->sample1->at;
+  if (asked->sample1->at == 0 || span <= nanos(0.1)) violation("two samples within 100 ms");
+  const auto active = static_cast<double>(asked->sample2->active - asked->sample1->active);
+  for (nvmlGpmMetric_t& metric : std::span(asked->metrics, asked->numMetrics)) {
+    metric.nvmlReturn = NVML_SUCCESS;
+    metric.value = metric.metricId == NVML_GPM_METRIC_SM_UTIL
+                       ? std::min(100.0, 100 * active / static_cast<double>(span))
+                       : 0;
+  }
+  return enter(__func__, -1);
 }
 
 // These have the types of the header, so that they check the layouts which the library declares.

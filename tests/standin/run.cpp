@@ -44,6 +44,7 @@ int main(int argc, char** argv) {
                       "standin-run --gpus 2 --fault hot -- nodegauge run --profile quick");
     std::optional<int> gpus;
     bool with_ports = false;
+    bool activity = false;
     const test::Machine* machine = nullptr;
     std::vector<const test::InjectedFault*> faults;
     std::vector<std::string> arguments;
@@ -53,6 +54,7 @@ int main(int argc, char** argv) {
     flags.option("--machine", "NAME", "Play this real machine instead",
                  [&](const std::string& name) { machine = &named(test::machines(), name); });
     flags.flag("--ports", with_ports, "Give each GPU of the plain node an InfiniBand port");
+    flags.flag("--activity", activity, "Its GPUs report how active their multiprocessors are");
     flags.repeated("--fault", "NAME", "Inject this fault", [&](const std::string& name) {
       faults.push_back(&named(test::faults(), name));
     });
@@ -67,6 +69,7 @@ int main(int argc, char** argv) {
     test::NodeSpec spec =
         machine != nullptr ? machine->spec() : test::healthy_node(gpus.value_or(8));
     if (with_ports && machine == nullptr) test::add_ports(spec);
+    for (standin::GpuModel& gpu : spec.model.gpus) gpu.reports_activity |= activity;
     for (const test::InjectedFault* fault : faults) fault->apply(spec);
     const test::StandIn node(spec);
     Process command({.arguments = arguments, .environment = node.environment()});

@@ -209,8 +209,9 @@ Nanos cross_link(int gpu, bool to_gpu, Nanos start, std::size_t bytes, double sh
                   reserve(state_of(model.root_port).uplink_until[way], start, nanos(seconds)));
 }
 
-Nanos compute(int gpu, Nanos start, Nanos span) {
+Nanos compute(int gpu, Nanos start, Nanos span, double share) {
   GpuState& state = state_of(gpu);
+  state.active += static_cast<Nanos>(share * static_cast<double>(span));
   const Nanos end = reserve(state.compute_until, start, span);
   for (Nanos at = end - span; at < end; at = (at / tenth + 1) * tenth) {
     GpuState::Tenth& entry = state.tenths[at / tenth % state.tenths.size()];

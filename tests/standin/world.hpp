@@ -56,8 +56,8 @@ void busy_until(int gpu, Nanos time);
 
 /// The end of a transfer over a GPU's link to the host, at `share` of the pinned rate.
 Nanos cross_link(int gpu, bool to_gpu, Nanos start, std::size_t bytes, double share = 1);
-/// The end of a kernel that keeps the whole GPU busy.
-Nanos compute(int gpu, Nanos start, Nanos span);
+/// The end of a kernel that keeps the GPU to itself, and uses `share` of its multiprocessors.
+Nanos compute(int gpu, Nanos start, Nanos span, double share = 1);
 /// The share of the last `seconds` in which kernels ran, to the last whole tenth of a second.
 double busy_share(int gpu, double seconds);
 

@@ -120,6 +120,7 @@ NodeSpec h100_hgx() {
     gpu.peer_rate = 376e9;  // [5]
     gpu.power_share = 0.77;
     gpu.memory_celsius = 68;
+    gpu.reports_activity = true;
   }
   return spec;
 }

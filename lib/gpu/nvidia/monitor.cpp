@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/errors.hpp"
+#include "gpu/nvidia/activity_meter.hpp"
 #include "gpu/nvidia/nvml_api.hpp"
 #include "gpu/nvidia/standing_state.hpp"
 #include "gpu/nvidia/xid_events.hpp"
@@ -181,6 +182,11 @@ class NvmlMonitor final : public Monitor {
     return usage;
   }
 
+  std::optional<Activity> take_activity() override {
+    if (!activity_) activity_.emplace(mig_ ? nullptr : card_);
+    return activity_->take();
+  }
+
   std::optional<std::vector<GpuProcess>> processes() const override {
     return list(nvml().processes);
   }
@@ -236,6 +242,7 @@ class NvmlMonitor final : public Monitor {
   nvmlDevice_t instance_ = nullptr;  ///< The MIG instance, or else the card.
   bool mig_ = false;
   std::optional<XidEvents> xids_;
+  std::optional<ActivityMeter> activity_;
 };
 
 }  // namespace

@@ -102,6 +102,11 @@ struct NvmlApi {
   Optional<nvmlDevice_t, unsigned long long, nvmlEventSet_t> register_events{
       optional, "nvmlDeviceRegisterEvents"};
   Optional<nvmlEventSet_t, nvmlEventData_t*, unsigned> event_wait{optional, "nvmlEventSetWait_v2"};
+  Optional<nvmlDevice_t, nvmlGpmSupport_t*> gpm_support{optional, "nvmlGpmQueryDeviceSupport"};
+  Optional<nvmlGpmSample_t*> gpm_allocate{optional, "nvmlGpmSampleAlloc"};
+  Optional<nvmlGpmSample_t> gpm_free{optional, "nvmlGpmSampleFree"};
+  Optional<nvmlDevice_t, nvmlGpmSample_t> gpm_sample{optional, "nvmlGpmSampleGet"};
+  Optional<nvmlGpmMetricsGet_t*> gpm_metrics{optional, "nvmlGpmMetricsGet"};
 };
 
 #pragma GCC diagnostic pop
