@@ -35,4 +35,8 @@ class Session {
   std::unique_ptr<measure::SessionState> state_;
 };
 
+/// While this is set, every `measure_*` call of the process ends early, as "interrupted" or with
+/// what it has. Any thread may call it, and so may a signal handler.
+void set_interrupted(bool interrupted);
+
 }  // namespace nodegauge

@@ -73,7 +73,7 @@ void choose_headline_sizes(Fleet& fleet) {
 
 /// How well a run knows the machine. Of other tools, only a dump of the GPUs says much.
 int knowledge_of(const Run& run) {
-  if (!run.node.cpu.model.empty()) return 3;
+  if (!run.node.cpu.model.empty()) return run.watched() ? 3 : 4;
   if (run.between_nodes()) return -1;
   if (run.imported()) return run.health.before.empty() ? (run.node.gpus.empty() ? 0 : 1) : 2;
   return run.node.gpus.empty() ? 0 : 2;
@@ -109,7 +109,7 @@ const Run& FleetNode::described() const {
   const Run* best = runs.back();
   for (const Run* run : runs | std::views::reverse) {
     if (knowledge_of(*run) > knowledge_of(*best)) best = run;
-    if (!best->node.cpu.model.empty()) break;
+    if (!best->node.cpu.model.empty() && !best->watched()) break;
   }
   return *best;
 }
@@ -125,7 +125,10 @@ std::vector<const Gpu*> FleetNode::gpus() const {
   for (const Run* run : runs) {
     // Other tools number the GPUs in their own ways.
     if (run->imported() && knowledge_of(*run) < best) continue;
-    for (const Gpu& gpu : run->node.gpus) newest[gpu.index] = &gpu;
+    for (const Gpu& gpu : run->node.gpus) {
+      if (!run->watched() || knowledge_of(*run) == best || !newest.contains(gpu.index))
+        newest[gpu.index] = &gpu;
+    }
   }
   std::vector<const Gpu*> found;
   found.reserve(newest.size());
@@ -192,7 +195,7 @@ std::vector<CaseResult> open_gaps(const FleetNode& node) {
       }
     }
     if (run == node.runs.front()) break;
-    if (run->between_nodes()) continue;
+    if (run->between_nodes() || run->watched()) continue;
     if (!run->imported()) settled.insert("node");
     for (const CaseResult& figure : run->figures()) {
       if (!figure.ok() || !settled.insert(figure.id()).second) continue;

@@ -133,6 +133,7 @@ std::string Load::state() const {
   add(reading.figure.number(evidence::celsius), "C");
   add(reading.figure.number(evidence::memory_celsius), "C in its memory");
   add(watts, "W");
+  if (reading.info->is(family::job_load)) return "under the job, " + join(parts, ", ");
   const std::string loss =
       slower_than_others() ? describe_loss(reading) : "it gave " + shown(reading);
   return parts.empty() ? loss : fmt::format("at {}, {}", join(parts, ", "), loss);

@@ -45,7 +45,7 @@ class Blanks {
 std::string_view subject_of(const Family& family) {
   if (family == family::memory_check) return "GPU memory check";
   if (family == family::all_reduce) return "all-reduce";
-  if (family.shown == Shown::in_findings) return {};
+  if (family.shown == Shown::in_findings || family == family::job_load) return {};
   switch (family.kind) {
     case Kind::port:
       return "RDMA ports";
@@ -70,6 +70,8 @@ std::string_view subject_of(const Family& family) {
     case Kind::bulk_read:
     case Kind::file_read:
       return "file reads";
+    case Kind::durable_write:
+      return "checkpoint writes";
     case Kind::feed:
       return "the data feed";
     case Kind::cold_start:

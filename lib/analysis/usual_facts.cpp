@@ -71,7 +71,7 @@ class Numbers {
   void add_evidence(const CaseResult& figure, const CaseInfo& info) {
     if (info.kind == Kind::host_cores) {
       add(usual::cpu_mhz, figure.id(), figure.number(evidence::cpu_mhz));
-    } else if (info.kind == Kind::gpu_compute && info.gpu) {
+    } else if (info.is(family::sustained) && info.gpu) {
       const Gpu* gpu = figure.run().node.find_gpu(GpuIndex(*info.gpu));
       if (gpu != nullptr) add(usual::sm_mhz, gpu->model, figure.number(evidence::sm_mhz));
     } else if (info.kind == Kind::bulk_read || info.kind == Kind::file_read) {

@@ -8,6 +8,8 @@
 #include <cstdio>
 #include <thread>
 
+#include <nodegauge/session.hpp>
+
 #include "base/errors.hpp"
 
 namespace nodegauge {
@@ -56,6 +58,8 @@ void catch_interruptions(bool second_kills) {
     sigaction(number, &action, nullptr);
   }
 }
+
+void set_interrupted(bool interrupted) { caught_signal = interrupted ? SIGINT : 0; }
 
 int interruption() { return caught_signal; }
 

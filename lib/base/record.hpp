@@ -70,6 +70,12 @@ struct RecordWriter {
     for (const T& item : items) list.push_back(write(item));
     return list;
   }
+  /// For a type that is stored as one number, and can be made from it.
+  template <class T>
+    requires std::same_as<typename T::Stored, double>
+  static Value write(const T& item) {
+    return item.stored();
+  }
   static Value write(const Record auto& record) {
     Facts facts;
     fields(record, [&](const char* name, const auto& member) { facts.set(name, write(member)); });
@@ -153,6 +159,12 @@ struct RecordReader {
       if (T found{}; read(item, found)) items.push_back(std::move(found));
     }
     return value.is_list();
+  }
+  template <class T>
+    requires std::same_as<typename T::Stored, double>
+  static bool read(const Value& value, T& item) {
+    if (value.number()) item = T(*value.number());
+    return value.number().has_value();
   }
   static bool read(const Value& value, Record auto& record) {
     fields(record, [&](const char* name, auto& member) { read(value[name], member); });

@@ -17,7 +17,10 @@ struct Refusal {
   std::array<std::array<std::string_view, 2>, 7> signs;
 };
 
-constexpr std::array<Refusal, 10> refusals{{
+constexpr std::array<Refusal, 11> refusals{{
+    {"a timeline of release 0.1, which holds no figure of the node,",
+     "give it to `nodegauge explain`",
+     {{{"\"sampler_cpu_seconds\"", "\"timeline\""}}}},
     {"fio's text or terse output",
      "run fio with --output-format=json",
      {{{"Run status group "},

@@ -34,7 +34,8 @@ struct Scale {
 Scale scale_for(const std::set<double>& values, const Axis& axis, double from, double to) {
   if (axis.zoomed) return {*values.begin(), *values.rbegin(), from, to};
   const auto positive = values.upper_bound(0);
-  if (!axis.logarithmic || positive == values.end()) return {0, *values.rbegin(), from, to};
+  if (!axis.logarithmic || positive == values.end())
+    return {0, std::max(*values.rbegin(), axis.least_top), from, to};
   return {*positive, *values.rbegin(), from, to, true};
 }
 

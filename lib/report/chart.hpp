@@ -13,6 +13,7 @@ struct Axis {
   std::function<std::string(double)> label;
   bool logarithmic = false;  ///< Otherwise it starts at zero,
   bool zoomed = false;       ///< or spans little more than its values.
+  double least_top = 0;      ///< From zero, it reaches at least this.
 };
 
 struct Line {

@@ -182,8 +182,10 @@ struct Run {
   bool imported() const { return !origin.tool.empty(); }
   /// It holds a node's figures with other nodes, from `fleet --network`.
   bool between_nodes() const { return ours && profile == word::network; }
+  /// It holds what `watch` saw of a node under a user's job.
+  bool watched() const { return ours && profile == word::watch; }
   /// The runs of one source repeat each other. Empty for those of `nodegauge run`.
-  std::string_view source() const { return between_nodes() ? word::network : origin.tool; }
+  std::string_view source() const { return between_nodes() || watched() ? profile : origin.tool; }
   std::vector<CaseResult> figures() const;
 };
 

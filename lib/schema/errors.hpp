@@ -51,6 +51,7 @@ inline constexpr ErrorCode no_files{"no_files", "There was nothing to read"};
 inline constexpr ErrorCode time_limit{"time_limit", "It did not fit the time limit"};
 inline constexpr ErrorCode interrupted{"interrupted", "The run was interrupted"};
 inline constexpr ErrorCode gave_up{"gave_up", "The same part had hung before"};
+inline constexpr ErrorCode light_load{"light_load", "A watched job did not keep the GPU busy"};
 
 // Wrong.
 inline constexpr ErrorCode data_mismatch{"data_mismatch", "Other bytes came back than were sent"};

@@ -14,15 +14,16 @@
 #include "schema/suites/scaling.hpp"
 #include "schema/suites/storage.hpp"
 #include "schema/suites/wake.hpp"
+#include "schema/suites/watch.hpp"
 
 // All that measuring writes and judging reads. Neither spells a name that the other must match.
 
 namespace nodegauge {
 
 inline constexpr std::array suite_schemas{
-    common_schema,      memcpy_schema, wake_schema,    scaling_schema, compute_schema,
-    storage_schema,     host_schema,   feed_schema,    network_schema, nccl_schema,
-    nvbandwidth_schema, fio_schema,    perftest_schema};
+    common_schema,      memcpy_schema, wake_schema,     scaling_schema, compute_schema,
+    storage_schema,     host_schema,   feed_schema,     network_schema, nccl_schema,
+    nvbandwidth_schema, fio_schema,    perftest_schema, watch_schema};
 
 /// A family that its suite lists. Any other does not compile.
 struct ListedFamily {

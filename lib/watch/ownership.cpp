@@ -2,7 +2,8 @@
 
 namespace nodegauge::watch {
 
-void Ownership::decide(GpuSample& gpu, const ProcessTree& tree, const CpuSet& job_cpus) {
+void Ownership::decide(GpuSample& gpu, const ProcessTree& tree, const CpuSet& job_cpus,
+                       const Kin& kin) {
   std::set<pid_t> unseen;
   for (const auto& [process, bytes] : gpu.processes.value_or(std::vector<gpu::GpuProcess>())) {
     bool ours = tree.contains(process);
@@ -18,6 +19,7 @@ void Ownership::decide(GpuSample& gpu, const ProcessTree& tree, const CpuSet& jo
       ours = !host_numbering_;
     }
     (ours ? gpu.ours : gpu.others) = true;
+    gpu.strangers |= !ours && !kin.includes(process);
     if (ours) gpu.held_bytes += static_cast<double>(bytes.value_or(0));
   }
   // Work with nobody on the GPU was done by a process too short-lived to be seen.

@@ -12,8 +12,8 @@ class Ownership {
   /// `host_numbering`: the driver's process numbers are those of /proc.
   explicit Ownership(bool host_numbering) : host_numbering_(host_numbering) {}
 
-  /// Sets `ours`, `others`, `held_bytes` and `owner_cpus`.
-  void decide(GpuSample& gpu, const ProcessTree& tree, const CpuSet& job_cpus);
+  /// Sets `ours`, `others`, `strangers`, `held_bytes` and `owner_cpus`.
+  void decide(GpuSample& gpu, const ProcessTree& tree, const CpuSet& job_cpus, const Kin& kin);
 
  private:
   bool host_numbering_;

@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include <nodegauge/facts.hpp>
+#include "watch/answer.hpp"
 
 namespace nodegauge::watch {
 
-/// A self-contained HTML page with the summary and charts of a recording's JSON document.
-std::string page_of(const Facts& document);
+/// A self-contained HTML page with the answer, the ranks, and charts of the tasks that tell most.
+std::string page_of(const Explanation& explained);
 
 }  // namespace nodegauge::watch

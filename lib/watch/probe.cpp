@@ -8,6 +8,7 @@
 #include "base/units.hpp"
 #include "gpu/device.hpp"
 #include "node/host.hpp"
+#include "node/ports.hpp"
 
 namespace nodegauge::watch {
 namespace {
@@ -28,8 +29,7 @@ std::optional<std::vector<gpu::Identity>> visible_to_cuda() {
   }
 }
 
-std::vector<WatchedGpu> describe(const Monitors& monitors) {
-  const Node node = node::describe_host(node::Topology());
+std::vector<WatchedGpu> describe(const Monitors& monitors, const Node& node) {
   const auto visible = visible_to_cuda();
   std::vector<WatchedGpu> gpus;
   int spare_index = static_cast<int>(node.gpus.size());
@@ -49,12 +49,33 @@ std::vector<WatchedGpu> describe(const Monitors& monitors) {
   return gpus;
 }
 
-GpuSample read_gpu(const gpu::Monitor& monitor) {
+GpuSample read_gpu(gpu::Monitor& monitor) {
+  const auto activity = monitor.take_activity();
   const gpu::Usage usage = monitor.usage();
-  return {usage.busy,           usage.memory_bytes,   monitor.sm_mhz(),   monitor.memory_mhz(),
-          monitor.pstate(),     monitor.watts(),      monitor.celsius(),  monitor.pcie_gen(),
-          monitor.pcie_width(), monitor.throttling(), monitor.processes()};
+  return {usage.busy,
+          usage.memory_bytes,
+          monitor.sm_mhz(),
+          monitor.memory_mhz(),
+          monitor.pstate(),
+          monitor.watts(),
+          monitor.celsius(),
+          monitor.pcie_gen(),
+          monitor.pcie_width(),
+          monitor.throttling(),
+          monitor.processes(),
+          activity ? std::optional(activity->multiprocessors) : std::nullopt,
+          activity ? activity->tensor : std::nullopt};
 }
+
+Component part_of(const WatchedGpu& gpu) { return {id_key::gpu, gpu.facts.index.value}; }
+
+NodeState read_states(const Monitors& monitors, const std::vector<WatchedGpu>& gpus) {
+  NodeState states;
+  for (std::size_t i = 0; i < gpus.size(); ++i) states[part_of(gpus[i])] = monitors[i]->state();
+  return states;
+}
+
+double monotonic_now() { return Seconds(Clock::now().time_since_epoch()).count(); }
 
 }  // namespace
 
@@ -70,21 +91,41 @@ void block_all_signals() {
 void serve_probe() {
   block_all_signals();
   end_with_parent(SIGKILL);
-  Channel<ProbeMessage, Cue> parent(Frames::to_parent());
+  Channel<ProbeMessage, ProbeRequest> parent(Frames::to_parent());
+  Node node;
   Monitors monitors;
+  std::vector<WatchedGpu> gpus;
   try {
+    node = node::describe_host(node::Topology());
     monitors = gpu::all_monitors();
     if (monitors.empty()) throw unavailable(errors::no_gpu, "the driver shows no GPU");
     std::ranges::sort(monitors, {}, [](const auto& monitor) { return monitor->pci(); });
-    parent.send({.gpus = describe(monitors), .cpu_seconds = own_cpu_seconds()});
+    node.driver = monitors.front()->driver_version();
+    gpus = describe(monitors, node);
   } catch (const Error& error) {
-    parent.send({.error = error.what(), .cpu_seconds = own_cpu_seconds()});
+    node.no_gpus = {error.code(), error.what()};
+    parent.send({.node = node, .error = error.what(), .cpu_seconds = own_cpu_seconds()});
     return;
   }
-  while (parent.receive()) {
-    std::vector<GpuSample> samples;
-    for (const auto& monitor : monitors) samples.push_back(read_gpu(*monitor));
-    parent.send({.samples = std::move(samples), .cpu_seconds = own_cpu_seconds()});
+  for (const auto& monitor : monitors) monitor->watch_xids();
+  const Health first{.before = read_states(monitors, gpus),
+                     .before_at = monotonic_now(),
+                     .ports_before = node::port_states(node.ports)};
+  parent.send({.node = node, .health = first, .gpus = gpus, .cpu_seconds = own_cpu_seconds()});
+
+  while (const auto request = parent.receive()) {
+    ProbeMessage message;
+    for (std::size_t i = 0; i < gpus.size(); ++i) {
+      message.samples.push_back(read_gpu(*monitors[i]));
+      for (const int xid : monitors[i]->take_xids()) message.health.add_xid(part_of(gpus[i]), xid);
+    }
+    if (request->with_state) {
+      message.health.merge({.after = read_states(monitors, gpus),
+                            .after_at = monotonic_now(),
+                            .ports_after = node::port_states(node.ports)});
+    }
+    message.cpu_seconds = own_cpu_seconds();
+    parent.send(message);
   }
 }
 
@@ -104,11 +145,11 @@ GpuProbe::GpuProbe(const std::vector<std::string>& command) : asked_(Clock::now(
   }
 }
 
-std::vector<GpuSample> GpuProbe::read(Seconds patience) {
+std::vector<GpuSample> GpuProbe::read(Seconds patience, ProbeRequest request) {
   const Instant deadline = after(patience);
   while (!failure_) {
     if (!asked_) {
-      channel_->send({}, deadline);
+      channel_->send(std::exchange(request, {}), deadline);
       asked_ = Clock::now();
     }
     auto message = channel_->receive(deadline);
@@ -121,7 +162,10 @@ std::vector<GpuSample> GpuProbe::read(Seconds patience) {
     cpu_seconds_ = message->cpu_seconds;
     failure_ = message->error;
     if (!message->gpus.empty()) gpus_ = std::move(message->gpus);
-    if (!stale && !message->samples.empty()) return std::move(message->samples);
+    if (message->node) node_ = std::move(*message->node);
+    health_.merge(message->health);
+    if (!stale && !message->samples.empty() && !request.with_state)
+      return std::move(message->samples);
   }
   return {};
 }

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <csignal>
 
 #include "base/files.hpp"
@@ -16,10 +17,6 @@
 
 namespace nodegauge::watch {
 namespace {
-
-std::string proc_file(pid_t process, std::string_view name) {
-  return read_file(fmt::format("/proc/{}/{}", process, name)).value_or("");
-}
 
 /// Several times cheaper than std::filesystem, which counts with thousands of entries a second.
 std::vector<pid_t> numbers_in(const std::string& folder) {
@@ -34,6 +31,20 @@ std::vector<pid_t> numbers_in(const std::string& folder) {
 }
 
 }  // namespace
+
+std::string proc_file(pid_t process, std::string_view name) {
+  return read_file(fmt::format("/proc/{}/{}", process, name)).value_or("");
+}
+
+std::string_view variable_in(std::string_view variables, std::string_view name) {
+  for (auto at = variables.find(name); at != std::string_view::npos;
+       at = variables.find(name, at + 1)) {
+    const std::string_view rest = variables.substr(at + name.size());
+    if ((at == 0 || variables[at - 1] == '\0') && rest.starts_with('='))
+      return rest.substr(1, rest.find('\0') - 1);
+  }
+  return {};
+}
 
 std::optional<ProcessStat> parse_stat(std::string_view text) {
   // The name may hold spaces and brackets of its own.
@@ -72,7 +83,32 @@ bool read_bytes(pid_t process, Counters& counters) {
   counters.read_bytes = *read;
   counters.storage_bytes = node::keyed_number(text, "read_bytes:").value_or(0);
   counters.written_bytes = node::keyed_number(text, "write_bytes:").value_or(0);
+  counters.read_calls = node::keyed_number(text, "syscr:").value_or(0);
   return true;
+}
+
+CpuTimes main_thread_times(pid_t process) {
+  const std::string text = proc_file(process, "schedstat");
+  const auto nanoseconds = words(text);
+  if (nanoseconds.size() < 2) return {};
+  return {node::parse_count(nanoseconds[0]).value_or(0) * 1e-9,
+          node::parse_count(nanoseconds[1]).value_or(0) * 1e-9};
+}
+
+std::vector<int> descriptors_of(pid_t process) {
+  return numbers_in(fmt::format("/proc/{}/fd", process));
+}
+
+std::optional<std::string> open_file_of(pid_t process, int descriptor) {
+  std::array<char, PATH_MAX> room;
+  const std::string link = fmt::format("/proc/{}/fd/{}", process, descriptor);
+  const std::string_view path(
+      room.data(), std::max<ssize_t>(0, readlink(link.c_str(), room.data(), room.size())));
+  const auto is_under = [&](std::string_view folder) { return path.starts_with(folder); };
+  if (!path.starts_with('/') || path.ends_with(" (deleted)") ||
+      std::ranges::any_of(std::array{"/dev/", "/proc/", "/sys/"}, is_under))
+    return std::nullopt;
+  return std::string(path);
 }
 
 std::vector<pid_t> all_processes() { return numbers_in("/proc"); }
@@ -97,13 +133,7 @@ bool names_job(std::string_view variables, std::string_view cgroups, const std::
     const auto folders = split(line, '/');
     if (std::ranges::find(folders, "job_" + job) != folders.end()) return true;
   }
-  const auto entries = split(variables, '\0');
-  const auto value = [&](const std::string& name) {
-    for (const std::string_view entry : entries) {
-      if (entry.starts_with(name + "=")) return std::string(entry.substr(name.size() + 1));
-    }
-    return std::string();
-  };
+  const auto value = [&](const char* name) { return std::string(variable_in(variables, name)); };
   return value("SLURM_JOB_ID") == job ||
          value("SLURM_ARRAY_JOB_ID") + "_" + value("SLURM_ARRAY_TASK_ID") == job ||
          value("LSB_JOBID") == job ||

@@ -29,6 +29,11 @@ struct ProcessStat {
   bool alive() const { return (state != 'Z' && state != 'X') || threads > 1; }
 };
 
+/// A file of /proc/PID, or nothing.
+std::string proc_file(pid_t process, std::string_view name);
+/// A variable's value in the content of an `environ` file, or nothing.
+std::string_view variable_in(std::string_view variables, std::string_view name);
+
 std::optional<ProcessStat> parse_stat(std::string_view text);
 std::optional<ProcessStat> read_stat(pid_t process);
 std::optional<ProcessStat> read_stat(pid_t process, pid_t thread);
@@ -36,6 +41,13 @@ std::optional<ProcessStat> read_stat(pid_t process, pid_t thread);
 /// Fills in the bytes, which include those of descendants that it has waited for. False, and
 /// nothing changed, for a zombie or another user's process.
 bool read_bytes(pid_t process, Counters& counters);
+
+/// Those since it started. Zero where the kernel does not keep them.
+CpuTimes main_thread_times(pid_t process);
+
+std::vector<int> descriptors_of(pid_t process);
+/// The path behind a descriptor, unless that is no file of a file system for data.
+std::optional<std::string> open_file_of(pid_t process, int descriptor);
 
 std::vector<pid_t> all_processes();
 std::vector<pid_t> threads_of(pid_t process);

@@ -3,48 +3,39 @@
 #include <fmt/format.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 
-#include <nodegauge/version.hpp>
-
 #include "base/activity.hpp"
 #include "base/errors.hpp"
 #include "base/json.hpp"
-#include "base/text.hpp"
-#include "node/links.hpp"
-#include "results/node_json.hpp"
+#include "base/random.hpp"
 #include "watch/live.hpp"
-#include "watch/ownership.hpp"
 #include "watch/page.hpp"
-#include "watch/probe.hpp"
-#include "watch/timeline.hpp"
-#include "watch/verdict.hpp"
+#include "watch/recording.hpp"
+#include "watch/summary.hpp"
+#include "watch/task_file.hpp"
 #include "watch/wrapper.hpp"
 
 namespace nodegauge::watch {
 namespace {
 
-constexpr int timeline_format = 1;
 constexpr Seconds usual_interval{1};
-/// The first samples come faster, so that a short job gets a verdict too.
+/// The first samples come faster, so that a short job gets a verdict too. So do those after its
+/// GPUs first work.
 constexpr Seconds early_interval{0.25};
-constexpr int early_samples = 8;
-/// The share of one core that sampling may take when no interval is given.
-constexpr double cost_allowed = 0.005;
+constexpr int early_samples = 12;
+/// The share of one core that sampling may take when no interval is given. With starting and
+/// saving, that keeps the whole under 0.5%.
+constexpr double cost_allowed = 0.0035;
+/// How long the driver gets to tell the GPUs' state. The job's exit status waits for it.
+constexpr Seconds state_patience{1.5};
 /// SIGKILL follows SIGTERM, so the summary does not wait long for a job that takes its time.
 constexpr Seconds grace{3};
 /// A job that is killed outright still leaves most of its timeline.
 constexpr Seconds save_every{300};
-
-std::string node_name() {
-  utsname system{};
-  uname(&system);
-  return environment("SLURMD_NODENAME").value_or(system.nodename);
-}
 
 /// The job's own output, if `file` is that. It must be added to and never replaced.
 std::optional<int> stream_behind(const std::filesystem::path& file) {
@@ -57,118 +48,19 @@ std::optional<int> stream_behind(const std::filesystem::path& file) {
   return std::nullopt;
 }
 
-/// All that is sampled of one job, and what has been learnt from it.
-class Recording {
- public:
-  explicit Recording(const Options& options)
-      : options_(options), tree_(options.target), probe_(options.probe) {}
-
-  const ProcessTree& tree() const { return tree_; }
-  const Tally& tally() const { return tally_; }
-  const std::vector<WatchedGpu>& gpus() const { return gpus_; }
-  double cpu_seconds() const { return own_cpu_seconds() + probe_.cpu_seconds(); }
-
-  /// Without `patience` the GPUs are left out.
-  Sample take(std::optional<Seconds> patience) {
-    Sample sample;
-    if (patience) sample.gpus = probe_.read(*patience);
-    sample.host = tree_.sample();
-    const Instant now = Clock::now();
-    sample.seconds = Seconds(now - std::exchange(last_, now)).count();
-    for (const node::LinkTraffic& traffic : links_.lap()) {
-      sample.links.push_back({traffic.link.name, static_cast<double>(traffic.received),
-                              static_cast<double>(traffic.sent)});
-    }
-    if (gpus_.size() != probe_.gpus().size()) adopt_gpus();
-    if (sample.host.processes == 0) sample.gpus.clear();
-    for (std::size_t i = 0; i < sample.gpus.size(); ++i) {
-      owners_[i].decide(sample.gpus[i], tree_, sample.host.cpus);
-    }
-    tally_.add(sample, gpus_);
-    timeline_.add(sample, gpus_);
-    return sample;
+void save(const Explanation& explained, double cpu_seconds, const std::filesystem::path& out) {
+  if (out.empty()) return;
+  const auto stream = stream_behind(out);
+  if (!explained.tasks.at(0).task->complete && (stream || std::filesystem::is_other(out))) return;
+  const std::string text = out.extension() == ".html" || out.extension() == ".htm"
+                               ? page_of(explained)
+                               : to_json(document_of(explained, cpu_seconds), Layout::one_line);
+  if (!stream) {
+    replace_file(out, text);
+  } else if (!write_all(*stream, text)) {
+    throw system_failure("cannot write " + out.string());
   }
-
-  std::vector<std::string> summary() const {
-    std::vector<std::string> lines = usage_lines(tally_);
-    lines[0] = fmt::format("{} on {}: {}", format_span(tally_.seconds), node_name(), lines[0]);
-    if (const auto trouble = probe_.trouble()) {
-      lines.push_back((gpus_.empty() ? "no GPU was watched: " : "GPU figures are incomplete: ") +
-                      *trouble);
-    }
-    for (std::string& line : remark_lines(judge(tally_, gpus_))) lines.push_back(std::move(line));
-    return lines;
-  }
-
-  void save(bool complete) const {
-    if (options_.out.empty()) return;
-    const auto stream = stream_behind(options_.out);
-    if (!complete && (stream || std::filesystem::is_other(options_.out))) return;
-    const Facts all = document(complete);
-    const auto extension = options_.out.extension();
-    const std::string text =
-        extension == ".html" || extension == ".htm" ? page_of(all) : to_json(all, Layout::one_line);
-    if (!stream) {
-      replace_file(options_.out, text);
-    } else if (!write_all(*stream, text)) {
-      throw system_failure("cannot write " + options_.out.string());
-    }
-  }
-
-  std::optional<pid_t> stop_probe() { return probe_.stop(); }
-
- private:
-  void adopt_gpus() {
-    gpus_ = probe_.gpus();
-    owners_.assign(gpus_.size(), Ownership(has_host_numbering()));
-    // From outside a job there is no telling which of the GPUs in sight it was given.
-    const Target& target = options_.target;
-    if (target.wrapper || (!target.job.empty() && in_job(getpid(), target.job))) return;
-    for (WatchedGpu& gpu : gpus_) gpu.offered = false;
-  }
-
-  Facts document(bool complete) const {
-    Value::List verdicts;
-    for (const Remark& remark : judge(tally_, gpus_)) {
-      Facts verdict{{"component", remark.gpu ? fmt::format("gpu:{}", remark.gpu->value) : "job"},
-                    {"verdict", remark.verdict},
-                    {"evidence", remark.evidence}};
-      if (!remark.action.empty()) verdict.set("action", remark.action);
-      verdicts.emplace_back(std::move(verdict));
-    }
-    Node node;
-    for (const WatchedGpu& gpu : gpus_) node.gpus.push_back(gpu.facts);
-    Facts totals{{"cpu_seconds", tally_.used.cpu_seconds}};
-    if (tally_.reads_known) {
-      totals.merge({{"read_bytes", tally_.used.read_bytes},
-                    {"storage_bytes", tally_.used.storage_bytes},
-                    {"written_bytes", tally_.used.written_bytes}});
-    }
-    Facts all{{"format", timeline_format}, {"version", version()},
-              {"node", node_name()},       {"started", started_},
-              {"complete", complete},      {"seconds", tally_.seconds},
-              {"samples", tally_.samples}, {"sampler_cpu_seconds", cpu_seconds()}};
-    if (!options_.command.empty()) all.set("command", options_.command);
-    all.set("gpus", results::to_value(node)["gpus"]);
-    all.set("gpu_trouble", probe_.trouble());
-    all.merge({{"totals", std::move(totals)},
-               {"verdicts", std::move(verdicts)},
-               {"summary", summary()},
-               {"timeline", timeline_.to_facts()}});
-    return all;
-  }
-
-  const Options& options_;
-  std::string started_ = utc_now();
-  ProcessTree tree_;
-  Instant last_ = Clock::now();
-  node::LinkMeter links_;
-  GpuProbe probe_;
-  std::vector<WatchedGpu> gpus_;
-  std::vector<Ownership> owners_;
-  Tally tally_;
-  Timeline timeline_;
-};
+}
 
 enum class Woken { on_time, job_ended, job_never_started, must_stop };
 
@@ -204,27 +96,33 @@ bool sample_to_end(Recording& recording, const Options& options) {
   Alarm alarm(options);
   Instant saved = Clock::now();
   Seconds cost{0};  // Of a sample, smoothed.
-  for (Instant last = Clock::now();;) {
-    const Seconds least =
-        recording.tally().samples < early_samples ? early_interval : usual_interval;
+  double counted = 0;
+  int hurried = early_samples;
+  for (Instant last = Clock::now();; hurried = std::max(0, hurried - 1)) {
+    // A large job takes long to start, and so has no need of early samples.
+    const bool early = hurried > 0 && cost / cost_allowed < usual_interval;
     const Seconds interval = options.interval.value_or(
-        least < usual_interval ? least : std::max(least, cost / cost_allowed));
+        early ? early_interval : std::max(usual_interval, cost / cost_allowed));
     const Woken woken = alarm.sleep_until(after(interval, last));
     if (woken == Woken::job_never_started) return false;
     last = Clock::now();
-    const double before = recording.cpu_seconds();
     const Seconds patience = std::min(interval / 2, usual_interval);
+    const bool starting = !recording.tally().any_gpu_worked();
     const Sample sample =
         recording.take(woken == Woken::job_ended ? std::nullopt : std::optional(patience));
     if (woken != Woken::on_time || !recording.tree().alive()) return true;
-    if (recording.tally().samples >= early_samples) {
-      cost += (Seconds(recording.cpu_seconds() - before) - cost) / 4;
-    }
+    if (starting && recording.tally().any_gpu_worked()) hurried = early_samples;
+    // The first samples pay for the driver's start. A file's spotter works on between samples.
+    const double spent = std::exchange(counted, recording.cpu_seconds());
+    if (recording.tally().samples > 3) cost += (Seconds(counted - spent) - cost) / 4;
     if (options.live) view.show(live_lines(sample, recording.gpus()));
-    if (since(saved) < save_every) continue;
+    if (options.out.empty() || since(saved) < save_every) continue;
     saved = Clock::now();
+    recording.read_state(state_patience);
     try {
-      recording.save(false);
+      const std::vector tasks{recording.task(false)};
+      save(explain(tasks), recording.cpu_seconds(), options.out);
+      counted = recording.cpu_seconds();
     } catch (const std::runtime_error&) {
       continue;  // The last attempt reports it, if the cause is still there.
     }
@@ -232,6 +130,15 @@ bool sample_to_end(Recording& recording, const Options& options) {
 }
 
 }  // namespace
+
+std::filesystem::path file_in(const std::filesystem::path& folder) {
+  const std::string job = job_id_of(getpid());
+  const auto rank = rank_variables_of(getpid()).rank;
+  std::string name = fmt::format("{}{}{}-{}.json", node_name(), job.empty() ? "" : "-job" + job,
+                                 rank ? fmt::format("-task{}", *rank) : "", random_hex(6));
+  std::ranges::replace(name, '/', '_');
+  return folder / name;
+}
 
 void record(const Options& options) {
   const Target& target = options.target;
@@ -251,8 +158,11 @@ void record(const Options& options) {
   }
   if (target.wrapper) send(wrapper_socket, "r", 1, MSG_NOSIGNAL);
   if (!sample_to_end(recording, options)) return;
-  say(recording.summary());
-  recording.save(true);
+  recording.read_state(state_patience);
+  const std::vector tasks{recording.task(true)};
+  const Explanation explained = explain(tasks);
+  say(summary_lines(explained));
+  save(explained, recording.cpu_seconds(), options.out);
   if (const auto stuck = recording.stop_probe()) {
     say({fmt::format("process {} is stuck in the GPU driver and cannot be ended", *stuck)});
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/clock.hpp"
+#include "results/result.hpp"
 #include "watch/tree.hpp"
 
 namespace nodegauge::watch {
@@ -18,8 +19,12 @@ struct Options {
   std::optional<Seconds> duration;
   bool live = false;
   std::filesystem::path out;
-  std::vector<std::string> probe;  ///< A program that calls `serve_probe`.
+  std::vector<std::string> probe;        ///< A program that calls `serve_probe`.
+  std::optional<results::Result> check;  ///< Of a pre-flight.
 };
+
+/// A name for this task's timeline, which no other has.
+std::filesystem::path file_in(const std::filesystem::path& folder);
 
 /// Samples the target until it ends, `duration` is over or a signal asks, and then prints the
 /// summary. Throws `UsageError` if there is nothing to watch.

@@ -4,6 +4,14 @@
 #include <utility>
 
 namespace nodegauge::watch {
+namespace {
+
+constexpr double loaded_from = 0.8;  ///< Share of time with a kernel running. A guess.
+
+/// Never quite zero, so that a GPU that is always busy still has means.
+double idle_weight(double busy) { return std::max(1 - busy, 0.02); }
+
+}  // namespace
 
 void HostLoad::add(const Sample& sample, double share) {
   const HostSample& host = sample.host;
@@ -12,6 +20,7 @@ void HostLoad::add(const Sample& sample, double share) {
   read_rate.add(host.used.read_bytes / sample.seconds, weight);
   storage_rate.add(host.used.storage_bytes / sample.seconds, weight);
   write_rate.add(host.used.written_bytes / sample.seconds, weight);
+  read_calls.add(host.used.read_calls / sample.seconds, weight);
   if (host.processes == 0) return;  // The job has ended, and only its totals are left.
   capacity.add(host.capacity(), weight);
   quota.add(host.quota, weight);
@@ -20,13 +29,17 @@ void HostLoad::add(const Sample& sample, double share) {
   blocked.add(host.blocked, weight);
   any_runnable.add(host.runnable > 0, weight);
   any_blocked.add(host.blocked > 0, weight);
+  running.add(host.main_threads.ran / sample.seconds, weight);
+  queued.add(host.main_threads.queued / sample.seconds, weight);
+  foreign_cpus.add(host.foreign_cpus, weight);
 }
 
 void HostLoad::add(const HostLoad& other) {
   for (Mean HostLoad::* field :
        {&HostLoad::cores, &HostLoad::capacity, &HostLoad::quota, &HostLoad::throttled,
         &HostLoad::runnable, &HostLoad::blocked, &HostLoad::any_runnable, &HostLoad::any_blocked,
-        &HostLoad::read_rate, &HostLoad::storage_rate, &HostLoad::write_rate}) {
+        &HostLoad::read_rate, &HostLoad::storage_rate, &HostLoad::write_rate, &HostLoad::read_calls,
+        &HostLoad::running, &HostLoad::queued, &HostLoad::foreign_cpus}) {
     (this->*field).add(other.*field);
   }
 }
@@ -35,7 +48,18 @@ void Stretch::add(const Stretch& other) {
   seconds += other.seconds;
   samples += other.samples;
   busy.add(other.busy);
+  sm_active.add(other.sm_active);
+  tensor_active.add(other.tensor_active);
+  with_strangers.add(other.with_strangers);
   while_idle.add(other.while_idle);
+}
+
+void OccupationTally::add(const Occupation& sample, double weight) {
+  cpus.add(sample.cpus, weight);
+  queued.add(sample.queued, weight);
+  running.add(sample.running, weight);
+  in_io.add(sample.in_io, weight);
+  on_timer.add(sample.on_timer, weight);
 }
 
 void GpuTally::add(const Sample& sample, const GpuSample& gpu, const CpuSet& near_cpus) {
@@ -45,13 +69,19 @@ void GpuTally::add(const Sample& sample, const GpuSample& gpu, const CpuSet& nea
   if (silent) return;
   ++samples;
   taken |= gpu.others;
+  if (gpu.strangers && !gpu.ours) busy_with_strangers.add(gpu.busy, sample.seconds);
+  if (!first_watts) first_watts = gpu.watts;
+  watts_changed |= gpu.watts != first_watts;
   const std::optional<double> busy = gpu.ours ? gpu.busy : 0;
   worked |= busy > 0;
   if (worked && busy) {
     since_use.seconds += sample.seconds;
     ++since_use.samples;
     since_use.busy.add(busy, sample.seconds);
-    since_use.while_idle.add(sample, 1 - *busy);
+    since_use.sm_active.add(gpu.ours ? gpu.sm_active : std::nullopt, sample.seconds);
+    since_use.tensor_active.add(gpu.ours ? gpu.tensor_active : std::nullopt, sample.seconds);
+    since_use.with_strangers.add(gpu.strangers, sample.seconds);
+    since_use.while_idle.add(sample, idle_weight(*busy));
     pause = *busy < pause_below ? pause + sample.seconds : 0;
   }
   if (!gpu.ours) return;
@@ -71,16 +101,48 @@ void GpuTally::add(const Sample& sample, const GpuSample& gpu, const CpuSet& nea
     if (is_far) far_cpus = gpu.owner_cpus;
   }
 
-  if (!(busy >= pause_below)) return;
-  const double weight = *busy * sample.seconds;
-  sm_mhz.add(gpu.sm_mhz, weight);
-  celsius.add(gpu.celsius, weight);
-  widest_link = std::max(widest_link, gpu.pcie_width);
+  if (busy >= pause_below) widest_link = std::max(widest_link, gpu.pcie_width);
+  if (!(busy >= loaded_from)) return;
+  ++load.samples;
+  load.seconds += sample.seconds;
+  load.sm_mhz.add(gpu.sm_mhz, sample.seconds);
+  load.watts.add(gpu.watts, sample.seconds);
+  load.celsius.add(gpu.celsius, sample.seconds);
   if (!gpu.throttling) return;
-  power_cap.add(gpu.throttling->power_cap, weight);
-  thermal.add(gpu.throttling->thermal, weight);
-  power_brake.add(gpu.throttling->power_brake, weight);
-  hardware.add(gpu.throttling->hardware, weight);
+  load.power_cap.add(gpu.throttling->power_cap, sample.seconds);
+  load.thermal.add(gpu.throttling->thermal, sample.seconds);
+  load.power_brake.add(gpu.throttling->power_brake, sample.seconds);
+  load.hardware.add(gpu.throttling->hardware, sample.seconds);
+}
+
+bool Tally::any_gpu_worked() const { return std::ranges::any_of(gpus, &GpuTally::worked); }
+
+void Tally::add_ranks(const Sample& sample, const std::vector<WatchedGpu>& watched) {
+  // Where the driver names no process, a rank goes by the mean of the job's GPUs.
+  Mean any_busy;
+  for (const GpuSample& gpu : sample.gpus) any_busy.add(gpu.ours ? gpu.busy : std::nullopt, 1);
+  if (!watched.empty() && sample.gpus.empty()) return;
+  for (const RankSample& rank : sample.ranks) {
+    const auto gpu = rank.gpu ? std::optional(watched[*rank.gpu].facts.index) : std::nullopt;
+    if (rank.gpu && !gpus[*rank.gpu].worked) continue;
+    auto tally = std::ranges::find_if(ranks, [&](const RankTally& known) {
+      return known.number == rank.number && (rank.number || known.gpu == gpu);
+    });
+    if (tally == ranks.end()) tally = ranks.insert(tally, {.number = rank.number});
+    if (tally->gpu && !gpu) continue;  // It has let go of its GPU.
+    if (tally->gpu != gpu) *tally = {.number = rank.number, .gpu = gpu};
+    const double busy = rank.gpu ? sample.gpus[*rank.gpu].busy.value_or(0) : any_busy.or_zero();
+    const double weight = sample.seconds * idle_weight(busy);
+    tally->process = rank.process;
+    tally->world_size = rank.world_size;
+    ++tally->samples;
+    tally->trainer.add(rank.trainer, weight);
+    tally->loader_count.add(rank.loader_count, weight);
+    tally->loaders.add(rank.loaders, weight);
+    tally->read_rate.add(std::max(rank.used.read_bytes, rank.used.storage_bytes) / sample.seconds,
+                         weight);
+    tally->read_calls.add(rank.used.read_calls / sample.seconds, weight);
+  }
 }
 
 void Tally::add(const Sample& sample, const std::vector<WatchedGpu>& watched) {
@@ -91,9 +153,12 @@ void Tally::add(const Sample& sample, const std::vector<WatchedGpu>& watched) {
   most_processes = std::max(most_processes, sample.host.processes);
   host.add(sample);
   gpus.resize(watched.size());
+  const bool starting = !any_gpu_worked();
   for (std::size_t i = 0; i < sample.gpus.size(); ++i) {
     gpus[i].add(sample, sample.gpus[i], watched[i].near_cpus);
   }
+  if (starting && any_gpu_worked()) ranks.clear();
+  add_ranks(sample, watched);
   for (const LinkSample& link : sample.links) {
     auto total = std::ranges::find(links, link.name, &LinkSample::name);
     if (total == links.end()) total = links.insert(total, {.name = link.name});

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-
 namespace nodegauge::watch {
 namespace {
 
@@ -16,6 +14,7 @@ Readings readings_of(const HostSample& host, double seconds) {
   return {{"cpus_used", host.used.cpu_seconds / seconds},
           {"cpus_allowed", host.processes > 0 ? std::optional(host.capacity()) : std::nullopt},
           {"quota_throttled", host.throttled},
+          {"cpus_used_by_others", host.foreign_cpus},
           {"processes", host.processes},
           {"threads_runnable", host.runnable},
           {"threads_blocked", host.blocked},
@@ -26,6 +25,8 @@ Readings readings_of(const HostSample& host, double seconds) {
 
 Readings readings_of(const GpuSample& gpu) {
   Readings readings{{"busy", gpu.busy},
+                    {"sm_active", gpu.sm_active},
+                    {"tensor_active", gpu.tensor_active},
                     {"memory_bytes", gpu.memory_bytes},
                     {"job_present", gpu.ours},
                     {"sm_mhz", gpu.sm_mhz},
@@ -42,11 +43,6 @@ Readings readings_of(const GpuSample& gpu) {
                                      {"hardware_slowdown", held->hardware}});
   }
   return readings;
-}
-
-/// Further digits would only make the file larger.
-double rounded(double value) {
-  return value >= 1e4 ? std::round(value) : std::round(value * 1e3) / 1e3;
 }
 
 }  // namespace
@@ -83,6 +79,14 @@ void Timeline::add(const Sample& sample, const std::vector<WatchedGpu>& gpus) {
   for (std::size_t i = 0; i < sample.gpus.size(); ++i) {
     put(fmt::format("gpu:{}", gpus[i].facts.index.value), readings_of(sample.gpus[i]));
   }
+  for (const RankSample& rank : sample.ranks) {
+    if (!rank.number) continue;
+    put(fmt::format("rank:{}", *rank.number),
+        {{"trainer_cpus", rank.trainer.cpus},
+         {"loaders", rank.loader_count},
+         {"loader_cpus", std::max(0.0, rank.loaders.cpus)},
+         {"loaders_occupied", rank.loaders.running + rank.loaders.in_io + rank.loaders.on_timer}});
+  }
   for (const LinkSample& link : sample.links) {
     put("link:" + link.name, {{"received_bytes_per_second", link.received_bytes / sample.seconds},
                               {"sent_bytes_per_second", link.sent_bytes / sample.seconds}});
@@ -91,14 +95,14 @@ void Timeline::add(const Sample& sample, const std::vector<WatchedGpu>& gpus) {
 
 Facts Timeline::to_facts() const {
   Value::List seconds;
-  for (const double end : ends_) seconds.emplace_back(rounded(end));
+  for (const double end : ends_) seconds.emplace_back(Mean(end).stored());
   Facts facts{{"seconds", std::move(seconds)}};
   for (const auto& [part, series] : parts_) {
     Facts columns;
     for (const auto& [name, points] : series) {
       Value::List values(ends_.size());
       for (std::size_t i = 0; i < points.size(); ++i) {
-        if (const auto value = points[i].value()) values[i] = rounded(*value);
+        values[i] = points[i].stored();
       }
       columns.set(name, std::move(values));
     }

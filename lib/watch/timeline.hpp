@@ -16,8 +16,8 @@ class Timeline {
 
   void add(const Sample& sample, const std::vector<WatchedGpu>& gpus);
 
-  /// `seconds`, the time at which each point ends, and for each of `job`, `gpu:N` and `link:NAME`
-  /// its series by name. A point that is unknown is null.
+  /// `seconds`, the time at which each point ends, and for each of `job`, `gpu:N`, `rank:N` and
+  /// `link:NAME` its series by name. A point that is unknown is null.
   Facts to_facts() const;
 
  private:

@@ -9,9 +9,9 @@ namespace nodegauge::watch {
 namespace {
 
 /// A larger job has a different subset of its threads looked at each time.
-constexpr std::size_t threads_per_sample = 128;
+constexpr std::size_t threads_per_sample = 64;
 
-/// A scheduler's new process shows its job only once it has started its program.
+/// A new process shows its job and its rank only once it has started its program.
 constexpr int looks_for_job = 3;
 
 /// The GPU sampler is one. What it starts inherits our environment, and with that the job's id.
@@ -39,8 +39,8 @@ bool ProcessTree::alive() const {
 }
 
 /// Reads each member's `stat` again. The totals of one that has ended will show a second time in
-/// its parent's, so they are taken off.
-void ProcessTree::drop_ended(Counters& used) {
+/// its parent's, so they count as seen there.
+void ProcessTree::drop_ended() {
   std::vector<pid_t> ended;
   for (auto& [process, member] : members_) {
     const auto stat = read_stat(process);
@@ -50,17 +50,17 @@ void ProcessTree::drop_ended(Counters& used) {
       ended.push_back(process);
     }
   }
-  const auto has_heir = [&](pid_t process) {
+  const auto heir_of = [&](pid_t process) -> Member* {
     for (std::size_t step = 0; step < ended.size(); ++step) {
       const auto parent = members_.find(members_.at(process).stat.parent);
-      if (parent == members_.end() || parent->second.stat.ignores_children) return false;
+      if (parent == members_.end() || parent->second.stat.ignores_children) return nullptr;
       process = parent->first;
-      if (!std::ranges::binary_search(ended, process)) return true;
+      if (!std::ranges::binary_search(ended, process)) return &parent->second;
     }
-    return false;
+    return nullptr;
   };
   for (const pid_t process : ended) {
-    if (has_heir(process)) used.add(members_.at(process).totals, -1);
+    if (Member* heir = heir_of(process)) heir->totals.add(members_.at(process).totals);
   }
   for (const pid_t process : ended) members_.erase(process);
 }
@@ -98,19 +98,38 @@ void ProcessTree::admit_new() {
   outsiders_ = std::move(outsiders);
 }
 
-void ProcessTree::count(Counters& used) {
+void ProcessTree::count(HostSample& sample) {
+  Counters& used = sample.used;
   for (auto& [process, member] : members_) {
+    const ProcessStat& stat = member.stat;
     Counters totals = member.totals;
-    totals.cpu_seconds = member.stat.own_seconds + member.stat.children_seconds;
+    totals.cpu_seconds = stat.own_seconds + stat.children_seconds;
     member.readable = read_bytes(process, totals);
-    member.worked = totals.cpu_seconds - member.totals.cpu_seconds;
-    used.add(totals);
-    used.add(member.totals, -1);
-    member.totals = totals;
+    const CpuTimes times = stat.alive() ? main_thread_times(process) : member.main_thread;
+    const bool is_new = member.looks++ < looks_for_job || stat.name != member.latest.name;
+    member.latest = {
+        .id = process,
+        .parent = stat.parent,
+        .name = stat.name,
+        .rank = is_new && stat.alive() ? rank_variables_of(process) : member.latest.rank,
+        .used = totals,
+        .own_seconds = stat.own_seconds - member.latest.lifetime_seconds,
+        .lifetime_seconds = stat.own_seconds,
+        .main_thread = {std::max(0.0, times.ran - member.main_thread.ran),
+                        std::max(0.0, times.queued - member.main_thread.queued)},
+        .wait = wait_of(process, process, stat.state)};
+    member.latest.used.add(std::exchange(member.totals, totals), -1);
+    member.main_thread = times;
+    used.add(member.latest.used);
+    if (is_wrapper(process)) continue;
+    sample.main_threads.ran += member.latest.main_thread.ran;
+    sample.main_threads.queued += member.latest.main_thread.queued;
+    sample.members.push_back(member.latest);
   }
   // A parent that was read just before its child ended shows the child's totals one sample late.
-  for (double Counters::* field : {&Counters::cpu_seconds, &Counters::read_bytes,
-                                   &Counters::storage_bytes, &Counters::written_bytes}) {
+  for (double Counters::* field :
+       {&Counters::cpu_seconds, &Counters::read_bytes, &Counters::storage_bytes,
+        &Counters::written_bytes, &Counters::read_calls}) {
     const double owed = std::exchange(owed_.*field, std::min(used.*field, 0.0));
     used.*field = std::max(used.*field + owed, 0.0);
   }
@@ -121,19 +140,20 @@ void ProcessTree::look_at_threads(HostSample& sample) {
   for (const auto& entry : members_) threads += entry.second.stat.threads - 1;
   const std::size_t stride = 1 + threads / threads_per_sample;
   std::size_t place = turn_++;
-  const auto note = [&](pid_t thread, char state, std::size_t weight) {
-    if (state == 'D') sample.blocked += static_cast<double>(weight);
-    if (state != 'R') return;
+  const auto note = [&](pid_t thread, Wait wait, std::size_t weight) {
+    if (wait == Wait::storage) sample.blocked += static_cast<double>(weight);
+    if (wait != Wait::cpu) return;
     sample.runnable += static_cast<double>(weight);
     sample.cpus.merge(affinity_of(thread));
   };
   for (const auto& [process, member] : members_) {
     if (is_wrapper(process)) continue;
-    note(process, member.stat.state, 1);
+    note(process, member.latest.wait, 1);
     if (member.stat.threads <= 1) continue;
     for (const pid_t thread : threads_of(process)) {
       if (thread == process || place++ % stride != 0) continue;
-      if (const auto stat = read_stat(process, thread)) note(thread, stat->state, stride);
+      if (const auto stat = read_stat(process, thread))
+        note(thread, wait_of(process, thread, stat->state), stride);
     }
   }
 }
@@ -147,9 +167,9 @@ void ProcessTree::look_at_limits(HostSample& sample) {
     sample.reads_known |= member.readable;
     if (is_wrapper(process) || !member.stat.alive()) continue;
     ++sample.processes;
-    if (member.worked > 0) sample.cpus.merge(affinity_of(process));
-    if (member.worked >= most) {
-      most = member.worked;
+    if (member.latest.used.cpu_seconds > 0) sample.cpus.merge(affinity_of(process));
+    if (member.latest.used.cpu_seconds >= most) {
+      most = member.latest.used.cpu_seconds;
       busiest = process;
     }
   }
@@ -169,9 +189,9 @@ void ProcessTree::look_at_limits(HostSample& sample) {
 
 HostSample ProcessTree::sample() {
   HostSample sample;
-  drop_ended(sample.used);
+  drop_ended();
   admit_new();
-  count(sample.used);
+  count(sample);
   look_at_threads(sample);
   look_at_limits(sample);
   return sample;

@@ -36,13 +36,15 @@ class ProcessTree {
   struct Member {
     ProcessStat stat;
     Counters totals;
-    double worked = 0;  ///< CPU seconds since the sample before.
+    CpuTimes main_thread;
+    int looks = 0;
     bool readable = false;
+    ProcessSample latest;
   };
 
-  void drop_ended(Counters& used);
+  void drop_ended();
   void admit_new();
-  void count(Counters& used);
+  void count(HostSample& sample);
   void look_at_threads(HostSample& sample);
   void look_at_limits(HostSample& sample);
   bool is_wrapper(pid_t process) const { return target_.wrapper && process == target_.process; }

@@ -5,108 +5,69 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/assessment.hpp"
+#include "analysis/causes/table.hpp"
 #include "base/number_list.hpp"
-#include "base/text.hpp"
 #include "base/units.hpp"
+#include "watch/holdup.hpp"
 
 namespace nodegauge::watch {
 namespace {
 
-constexpr int fewest_samples = 3;
-constexpr double fed_from = 0.75;       ///< Share of time with a kernel running.
-constexpr double no_work_below = 0.01;  ///< The same. Making a context or a buffer shows as a blip.
-constexpr double throttled_from = 0.1;  ///< Share of the time in which a GPU computed.
-constexpr double lost_after = 3;        ///< Seconds.
-constexpr double notable_bytes = 1e6;   ///< A second.
-
-std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
-
-enum class Limit { cpu, io, neither };
-
-struct Holdup {
-  Limit limit;
-  std::string evidence;
-  std::string action;
-};
-
-/// What the job's processes were waiting for, from the surest sign to the weakest.
-Holdup holdup_of(const HostLoad& load) {
-  const double cores = load.cores.or_zero();
-  const double capacity = load.capacity.or_zero();
-  const double runnable = load.runnable.or_zero();
-  const double blocked = load.blocked.or_zero();
-  const double read = std::max(load.read_rate.or_zero(), load.storage_rate.or_zero());
-  const double written = load.write_rate.or_zero();
-  const std::string used = fmt::format("used {:.1f} of {:.3g} CPUs", cores, capacity);
-  const std::string moved =
-      written > read ? "wrote " + format_si(written, "B/s") : "read " + format_si(read, "B/s");
-  const std::string faster_input = "Try a local disk, larger files or more readers.";
-
-  if (load.throttled.value() >= 0.25 &&
-      std::max(load.any_runnable.or_zero(), cores / capacity) >= 0.5) {
-    return {Limit::cpu,
-            fmt::format("ran out of its quota of {:.3g} CPUs in {} of periods",
-                        load.quota.or_zero(), percent(load.throttled.or_zero())),
-            "Ask for more CPUs."};
-  }
-  if (capacity > 0 && cores >= 0.85 * capacity) return {Limit::cpu, used, "Ask for more CPUs."};
-  if (load.any_blocked.value() >= 0.2 && blocked >= 0.3 && blocked >= 0.5 * cores) {
-    return {Limit::io, fmt::format("had {:.1f} threads blocked on I/O and {}", blocked, moved),
-            faster_input};
-  }
-  if (load.any_runnable.value() >= 0.6 && runnable >= 1.5 * cores) {
-    return {Limit::cpu, fmt::format("{}, with {:.1f} threads ready to run", used, runnable),
-            "Give it CPUs of its own, or more of them."};
-  }
-  if (cores >= 0.6) return {Limit::cpu, used, "Spread that work over more workers."};
-  if (std::max(read, written) >= notable_bytes) {
-    return {Limit::io, fmt::format("{} and {}", moved, used), faster_input};
-  }
-  return {Limit::neither, fmt::format("{} and {}", used, moved),
-          "Look for a wait on the network, a lock or another process."};
+Remark unknown(const std::string& why) {
+  return {.verdict = "unknown", .evidence = "not judged: " + why};
 }
 
-Remark judge_supply(const GpuTally& gpu, double job_seconds) {
-  const Stretch& use = gpu.in_use;
+Remark judge_supply(const Worker& worker, std::size_t workers, const std::optional<Lag>& lag) {
+  const Stretch& use = worker.gpu->in_use;
+  const double job_seconds = worker.task->tally.seconds;
   std::string busy =
-      fmt::format("busy {} of {}", percent(use.busy.or_zero()), format_span(use.seconds));
+      fmt::format("busy {} of {}", analysis::percent(worker.busy), format_span(use.seconds));
   if (use.seconds < 0.75 * job_seconds) {
     busy += fmt::format(" (unused for the other {})", format_span(job_seconds - use.seconds));
   }
-  if (use.busy.value() >= fed_from) return {.verdict = "well_fed", .evidence = "well fed: " + busy};
+  if (worker.sm_active)
+    busy += fmt::format(", its multiprocessors active {}", analysis::percent(*worker.sm_active));
+  if (lag && std::ranges::count(lag->waiting, &worker) > 0) {
+    return {.verdict = "waiting_for_rank",
+            .evidence = fmt::format("waits for {}: {}", names_of(lag->slow), busy)};
+  }
+  if (worker.busy >= fed_from && worker.may_wait_in_kernels() && worker.rank != nullptr &&
+      worker.rank->world_size > static_cast<int>(workers))
+    return unknown(busy + ", which counts any wait for the ranks that were not watched");
+  if (worker.busy >= fed_from && worker.runs_light_kernels())
+    return {.verdict = "light_kernels", .evidence = "busy with little work: " + busy};
+  if (worker.busy >= fed_from) return {.verdict = "well_fed", .evidence = "well fed: " + busy};
 
-  if (gpu.longest_pause > 0) busy += ", with pauses of up to " + format_span(gpu.longest_pause);
-  const auto [limit, evidence, action] = holdup_of(use.while_idle);
-  const auto starved = [&, &seen = evidence, &remedy = action](const char* code,
-                                                               const char* words) {
+  if (worker.gpu->longest_pause > 0)
+    busy += ", with pauses of up to " + format_span(worker.gpu->longest_pause);
+  const Holdup held = holdup_of(worker);
+  const auto starved = [&](const char* code, const char* words) {
     return Remark{.verdict = code,
-                  .evidence = fmt::format("{}: {}; meanwhile the job {}", words, busy, seen),
-                  .action = remedy};
+                  .evidence = fmt::format("{}: {}; meanwhile {}", words, busy, held.evidence),
+                  .action = held.action};
   };
-  if (limit == Limit::cpu) return starved("starved_by_cpu", "starved by CPU");
-  if (limit == Limit::io) return starved("starved_by_io", "starved by I/O");
+  if (held.kind->limit == Limit::cpu) return starved("starved_by_cpu", "starved by CPU");
+  if (held.kind->limit == Limit::io) return starved("starved_by_io", "starved by I/O");
   return starved("starved", "starved, by neither CPU nor storage");
 }
 
-/// A busy GPU at its default power limit is doing what it was built for, so that is not throttling.
-std::optional<Remark> judge_clocks(const GpuTally& gpu, const Gpu& facts) {
-  std::vector<std::pair<double, std::string>> reasons{
-      {gpu.thermal.or_zero(),
-       gpu.celsius.value() ? fmt::format("heat ({:.0f} C)", gpu.celsius.or_zero()) : "heat"},
-      {gpu.power_brake.or_zero(), "the power brake"},
-      {gpu.hardware.or_zero(), "a hardware slowdown"}};
-  if (facts.power_limit_watts && facts.power_limit_watts < facts.default_power_limit_watts) {
-    reasons.emplace_back(gpu.power_cap.or_zero(),
-                         fmt::format("a power limit of {:.0f} W (default {:.0f} W)",
-                                     *facts.power_limit_watts, *facts.default_power_limit_watts));
+/// What the rules of `run` make of its clock.
+std::optional<Remark> judge_clocks(const Gpu& gpu, const std::vector<Finding>& findings) {
+  using namespace analysis::cause;
+  const std::string load = CaseId(family::job_load, {gpu.index.value}).text();
+  for (const Finding& finding : findings) {
+    const auto is_cause = [&](const analysis::Cause* each) { return each->id == finding.cause; };
+    if (finding.severity == Severity::info || std::ranges::count(finding.cases, load) == 0 ||
+        std::ranges::none_of(std::array{&gpu_thermal, &gpu_power_brake, &gpu_power_limit,
+                                        &gpu_hardware_slowdown, &gpu_clock_stuck},
+                             is_cause))
+      continue;
+    return Remark{.verdict = "throttled",
+                  .evidence = fmt::format("its clock was held down ({})", finding.cause),
+                  .action = finding.action};
   }
-  const auto& [share, reason] = *std::ranges::max_element(reasons);
-  if (share < throttled_from) return std::nullopt;
-  std::string evidence = fmt::format("throttled by {} for {} of its work", reason, percent(share));
-  if (gpu.sm_mhz.value() && facts.max_sm_mhz) {
-    evidence += fmt::format(", at {:.0f} of {} MHz", gpu.sm_mhz.or_zero(), *facts.max_sm_mhz);
-  }
-  return Remark{.verdict = "throttled", .evidence = evidence, .action = "Tell the administrators."};
+  return std::nullopt;
 }
 
 std::optional<Remark> judge_placement(const GpuTally& gpu, const WatchedGpu& watched) {
@@ -129,40 +90,47 @@ std::optional<Remark> judge_link(const GpuTally& gpu, const Gpu& facts) {
                 .action = "`nodegauge run --suite memcpy` measures the loss."};
 }
 
-Remark unknown(const std::string& why) {
-  return {.verdict = "unknown", .evidence = "not judged: " + why};
+/// Empty for a GPU that was at work.
+std::optional<Remark> judge_use(const GpuTally& gpu) {
+  if (gpu.silent_seconds > 0 && gpu.samples == 0) return unknown("the driver says nothing of it");
+  if (was_lost(gpu)) {
+    return Remark{.verdict = "gpu_lost",
+                  .evidence = "the driver has not answered for it in the last " +
+                              format_span(gpu.silent_seconds),
+                  .action = "Tell the administrators."};
+  }
+  if (gpu.samples < fewest_samples) return unknown("too few samples");
+  if (!gpu.held) {
+    return Remark{.verdict = "never_used",
+                  .evidence = "never used",
+                  .action = "Ask for fewer GPUs, or check that the program finds them."};
+  }
+  if (!gpu.busy_while_held.value()) return unknown("the driver does not say how busy it is");
+  if (gpu.busy_while_held.value() < no_work_below) {
+    const auto bytes = static_cast<std::uint64_t>(std::clamp(gpu.most_held_bytes, 0.0, 1e18));
+    return Remark{.verdict = "no_work",
+                  .evidence = fmt::format("held {} for {} but did no work",
+                                          bytes > 0 ? format_bytes(bytes) + " of memory" : "memory",
+                                          format_span(gpu.held_seconds)),
+                  .action = "Check that the computation is sent to the GPU."};
+  }
+  if (!was_at_work(gpu)) return unknown("in use too briefly");
+  return std::nullopt;
 }
 
-std::vector<Remark> judge_gpu(const GpuTally& gpu, const WatchedGpu& watched, double job_seconds) {
-  if (gpu.silent_seconds > 0 && gpu.samples == 0) return {unknown("the driver says nothing of it")};
-  if (gpu.silent_seconds >= lost_after) {
-    return {{.verdict = "gpu_lost",
-             .evidence = "the driver has not answered for it in the last " +
-                         format_span(gpu.silent_seconds),
-             .action = "Tell the administrators."}};
-  }
-  if (gpu.samples < fewest_samples) return {unknown("too few samples")};
-  if (!gpu.held) {
-    return {{.verdict = "never_used",
-             .evidence = "never used",
-             .action = "Ask for fewer GPUs, or check that the program finds them."}};
-  }
-  if (!gpu.busy_while_held.value()) return {unknown("the driver does not say how busy it is")};
-  if (gpu.busy_while_held.value() < no_work_below) {
-    return {{.verdict = "no_work",
-             .evidence = fmt::format(
-                 "held {} for {} but did no work",
-                 gpu.most_held_bytes > 0
-                     ? format_bytes(static_cast<std::uint64_t>(gpu.most_held_bytes)) + " of memory"
-                     : "memory",
-                 format_span(gpu.held_seconds)),
-             .action = "Check that the computation is sent to the GPU."}};
-  }
-  if (gpu.in_use.samples < fewest_samples) return {unknown("in use too briefly")};
+std::vector<Remark> judge_gpu(const Task& task, std::size_t place,
+                              const std::vector<Worker>& workers, const std::optional<Lag>& lag,
+                              const std::vector<Finding>& findings) {
+  const GpuTally& gpu = task.tally.gpus[place];
+  const WatchedGpu& watched = task.gpus[place];
+  if (const auto unused = judge_use(gpu)) return {*unused};
 
-  std::vector<Remark> remarks{judge_supply(gpu, job_seconds)};
-  if (const auto throttled = judge_clocks(gpu, watched.facts)) {
-    if (remarks[0].verdict == "well_fed") remarks.clear();
+  const auto worker = std::ranges::find(workers, &gpu, &Worker::gpu);
+  std::vector<Remark> remarks{worker != workers.end()
+                                  ? judge_supply(*worker, workers.size(), lag)
+                                  : judge_supply(on_gpu_at(task, place), 1, {})};
+  if (const auto throttled = judge_clocks(watched.facts, findings)) {
+    if (remarks[0].verdict == "well_fed" || remarks[0].verdict == "unknown") remarks.clear();
     remarks.push_back(*throttled);
   }
   for (const auto& remark : {judge_placement(gpu, watched), judge_link(gpu, watched.facts)}) {
@@ -170,20 +138,38 @@ std::vector<Remark> judge_gpu(const GpuTally& gpu, const WatchedGpu& watched, do
   }
   if (gpu.shared) {
     remarks.push_back(
-        {.verdict = "shared", .evidence = "another job was on it too, and counts in its figures"});
+        {.verdict = "shared",
+         .evidence = fmt::format("another {} was on it too, and counts in its figures",
+                                 gpu.in_use.with_strangers.value() > 0 ? "job" : "task")});
   }
   return remarks;
 }
 
-Remark judge_host(const Tally& tally) {
-  if (tally.samples < fewest_samples) return unknown("too few samples");
-  const auto [limit, evidence, action] = holdup_of(tally.host);
-  if (limit == Limit::cpu) return {{}, "cpu_bound", "bound by CPU: it " + evidence, action};
-  if (limit == Limit::io) return {{}, "io_bound", "bound by I/O: it " + evidence, action};
-  return {{}, "waiting", "mostly waiting: it " + evidence, action};
+Remark judge_host(const Task& task) {
+  if (task.tally.samples < fewest_samples) return unknown("too few samples");
+  const auto [kind, evidence, action] = holdup_of(whole_of(task));
+  if (kind->limit == Limit::cpu) return {{}, "cpu_bound", "bound by CPU: " + evidence, action};
+  if (kind->limit == Limit::io) return {{}, "io_bound", "bound by I/O: " + evidence, action};
+  return {{}, "waiting", "mostly waiting: " + evidence, action};
 }
 
 }  // namespace
+
+bool was_lost(const GpuTally& gpu) {
+  constexpr double lost_after = 3;  // Seconds.
+  return gpu.samples > 0 && gpu.silent_seconds >= lost_after;
+}
+
+std::string names_of(const std::vector<const Worker*>& workers) {
+  std::set<int> numbers;
+  for (const Worker* worker : workers) {
+    if (worker->number()) numbers.insert(*worker->number());
+  }
+  if (numbers.size() > 1) return "ranks " + format_number_list(numbers);
+  return workers.size() == 1
+             ? workers.front()->name()
+             : fmt::format("{} and {} more", workers.front()->name(), workers.size() - 1);
+}
 
 std::string format_span(double seconds) {
   if (seconds < 9.95) return fmt::format("{:.1f} s", seconds);
@@ -192,64 +178,21 @@ std::string format_span(double seconds) {
   return fmt::format("{:.1f} h", seconds / 3600);
 }
 
-std::vector<Remark> judge(const Tally& tally, const std::vector<WatchedGpu>& gpus) {
-  const auto surely_ours = [&](std::size_t i) {
-    return tally.gpus[i].held || (gpus[i].offered && !tally.gpus[i].taken);
-  };
+std::vector<Remark> judge(const Task& task, const std::vector<Worker>& workers,
+                          const std::optional<Lag>& lag, const std::vector<Finding>& findings) {
   bool has_any = false;
-  for (std::size_t i = 0; i < tally.gpus.size(); ++i) has_any |= surely_ours(i);
+  for (std::size_t i = 0; i < task.tally.gpus.size(); ++i) has_any |= task.owns(i);
   std::vector<Remark> remarks;
-  for (std::size_t i = 0; i < tally.gpus.size(); ++i) {
+  for (std::size_t i = 0; i < task.tally.gpus.size(); ++i) {
     // Beside a GPU that is the job's, one that may be somebody else's is not worth a line.
-    if (has_any && !surely_ours(i)) continue;
-    for (Remark& remark : judge_gpu(tally.gpus[i], gpus[i], tally.seconds)) {
-      remark.gpu = gpus[i].facts.index;
+    if (has_any && !task.owns(i)) continue;
+    for (Remark& remark : judge_gpu(task, i, workers, lag, findings)) {
+      remark.gpu = task.gpus[i].facts.index;
       remarks.push_back(std::move(remark));
     }
   }
-  if (!std::ranges::any_of(tally.gpus, &GpuTally::worked)) remarks.push_back(judge_host(tally));
+  if (!task.tally.any_gpu_worked()) remarks.push_back(judge_host(task));
   return remarks;
-}
-
-std::vector<std::string> usage_lines(const Tally& tally) {
-  std::string used = fmt::format("{} of CPU time in up to {} process{} at once",
-                                 format_span(tally.used.cpu_seconds), tally.most_processes,
-                                 tally.most_processes == 1 ? "" : "es");
-  if (tally.most_processes == 0) used = format_span(tally.used.cpu_seconds) + " of CPU time";
-  used += tally.reads_known ? fmt::format("; read {}, fetched {} from storage, wrote {}",
-                                          format_si(tally.used.read_bytes, "B"),
-                                          format_si(tally.used.storage_bytes, "B"),
-                                          format_si(tally.used.written_bytes, "B"))
-                            : "; the kernel does not show its reads to this user";
-  std::vector<std::string> lines{used};
-  const auto traffic = [](const LinkSample& link) { return link.received_bytes + link.sent_bytes; };
-  const auto link = std::ranges::max_element(tally.links, {}, traffic);
-  if (link != tally.links.end() && traffic(*link) >= notable_bytes * tally.seconds) {
-    lines.push_back(fmt::format("the node's busiest link, {}, received {} and sent {}", link->name,
-                                format_si(link->received_bytes / tally.seconds, "B/s"),
-                                format_si(link->sent_bytes / tally.seconds, "B/s")));
-  }
-  return lines;
-}
-
-std::vector<std::string> remark_lines(const std::vector<Remark>& remarks) {
-  std::vector<std::string> lines;
-  std::set<std::pair<bool, std::string>> said;
-  for (const Remark& first : remarks) {
-    if (!said.emplace(first.gpu.has_value(), first.verdict).second) continue;
-    std::set<int> gpus;
-    bool same_figures = true;
-    for (const Remark& other : remarks) {
-      if (!first.gpu || !other.gpu || other.verdict != first.verdict) continue;
-      gpus.insert(other.gpu->value);
-      same_figures &= other.evidence == first.evidence;
-    }
-    const std::string line = fmt::format(
-        "{}: {}{}. {}", first.gpu ? "gpu:" + format_number_list(gpus) : "job", first.evidence,
-        same_figures ? "" : fmt::format(" (figures of gpu:{})", first.gpu->value), first.action);
-    lines.emplace_back(trim(line));
-  }
-  return lines;
 }
 
 }  // namespace nodegauge::watch

@@ -53,7 +53,7 @@ void suffer(int number) {
 
 class Recorder {
  public:
-  explicit Recorder(const std::vector<std::string>& command) {
+  Recorder(const std::vector<std::string>& command, std::string_view note) {
     try {
       std::array<int, 2> ends{};
       if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -61,9 +61,11 @@ class Recorder {
       }
       socket_ = FileDescriptor(ends[0]);
       const FileDescriptor theirs(ends[1]);
-      process_.emplace(Command{.arguments = command,
-                               .descriptors = {{wrapper_socket, theirs.get()}},
-                               .own_group = true});
+      const FileDescriptor told = memory_file(note);
+      process_.emplace(
+          Command{.arguments = command,
+                  .descriptors = {{wrapper_socket, theirs.get()}, {wrapper_note, told.get()}},
+                  .own_group = true});
     } catch (const Error& error) {
       say({fmt::format("{}; the job runs unwatched", error.what())});
       return;
@@ -167,11 +169,12 @@ void say(const std::vector<std::string>& lines) {
   write_all(STDERR_FILENO, text);
 }
 
-int run_wrapped(const std::vector<std::string>& job, const std::vector<std::string>& recorder) {
+int run_wrapped(const std::vector<std::string>& job, const std::vector<std::string>& recorder,
+                std::string_view note) {
   const SignalSettings signals;
   // Workers that outlive their parent become our children, and so stay in sight.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  Recorder beside(recorder);
+  Recorder beside(recorder, note);
   const pid_t child = start(job, signals);
   if (child < 0) {
     const int cause = errno;

@@ -13,6 +13,8 @@
 #include "support/simulated_year.hpp"
 #include "support/waiting.hpp"
 #include "verdict/judged.hpp"
+#include "watch/page.hpp"
+#include "watch/task_file.hpp"
 
 namespace nodegauge::test {
 namespace {
@@ -175,6 +177,19 @@ TEST_F(Browser, ShowsTheMatrixOfPairs) {
   EXPECT_EQ(seen["matrix"].text(), "144 cells, 24 slow, 2 broken");
   const auto many = SimulatedNetwork{.nodes = 300, .edit = faults}.run();
   EXPECT_TRUE(has(*view(many, true, 390, "pairs-narrow")["matrix"].text(), " 6 slow"));
+}
+
+TEST_F(Browser, ShowsAJobsAnswerWithItsRanksAndCharts) {
+  std::vector<watch::Task> tasks =
+      watch::load_tasks({NODEGAUGE_FIXTURES "/format-1-0.2/timelines"}).tasks;
+  tasks.at(0).node = "<img src=x onerror=alert(1)>";
+  for (const bool dark : {false, true}) {
+    const Value seen = view(watch::page_of(watch::explain(tasks)), dark, dark ? 390 : 1200,
+                            dark ? "job-phone" : "job");
+    EXPECT_EQ(seen["cards"].number(), 1);
+    EXPECT_EQ(seen["named"].flag(), true);
+    EXPECT_TRUE(has(*seen["captions"].text(), "GPU busy"));
+  }
 }
 
 TEST_F(Browser, NamesStayTextOnANarrowScreen) {

@@ -166,6 +166,13 @@ TEST_F(Fleet, InAnAllocationItUsesStepsAndReadsFromAllNodesAtOnce) {
   EXPECT_NEAR(*read["bytes_per_second"].number(), bytes / *read["seconds"].number(), 1);
 }
 
+TEST_F(Fleet, OneSrunLineWatchesEveryTask) {
+  Cluster::run({"srun", "--partition=gpu", "--nodes=3", *find_program("nodegauge"), "watch",
+                "--out", out.string() + "/", "--", "sleep", "2"});
+  const Output output = run_program({"nodegauge", "explain", out});
+  EXPECT_TRUE(has(output.out, " on n[1-3]: 3 tasks, ")) << output.out << output.err;
+}
+
 TEST_F(Fleet, WatchFindsARunningJobByItsId) {
   occupy("n1");
   Output output{};

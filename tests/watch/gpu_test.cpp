@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "support/standin.hpp"
+#include "support/faults.hpp"
 #include "watch/processes.hpp"
 #include "watching.hpp"
 
@@ -18,6 +18,9 @@ class WatchingGpus : public Watching {
     spec.gpu(0).numa = -1;
   }
 
+  void inject(std::string_view fault) {
+    std::ranges::find(faults(), fault, &InjectedFault::name)->apply(spec);
+  }
   void boot() { variables = node.emplace(spec).environment(); }
   Output watch_on_node(const std::string& script) {
     if (!node) boot();
@@ -86,7 +89,50 @@ TEST_F(WatchingGpus, Throttled) {
   spec.gpu(0).overheat_after = 0.2;
   const Output output = watch_on_node(job(1, 3, "true"));
   EXPECT_EQ(verdicts(), Verdicts{"gpu:0 throttled"}) << output.err;
-  EXPECT_TRUE(has(output.err, "throttled by heat")) << output.err;
+  EXPECT_TRUE(has(output.err, "It is the node: ")) << output.err;
+  EXPECT_EQ(cause(), "gpu_thermal");
+}
+
+TEST_F(WatchingGpus, AStandingFaultIsTheNodesWhateverTheJobDoes) {
+  inject("remap-failed");
+  const Output output = watch_on_node(job(1, 1.5, "true"));
+  EXPECT_TRUE(has(output.err, "It is the node: gpu:0 has a fault")) << output.err;
+  EXPECT_EQ(run_program({"nodegauge", "compare", dir / "out.json"}).status, 1);
+}
+
+TEST_F(WatchingGpus, ErrorsThatRiseUnderTheJobAreFound) {
+  inject("pcie-replays");
+  spec.gpu(0).reports_activity = true;
+  const Output output = watch_on_node(job(1, 3, "true"));
+  EXPECT_TRUE(has(output.err, "pcie_")) << output.err;
+  EXPECT_TRUE(has(output.err, "multiprocessors active")) << output.err;
+  EXPECT_EQ(node->violations(), "");
+}
+
+TEST_F(WatchingGpus, ACheckFindsWhatTheJobAloneCannotShow) {
+  spec.gpu(0).memory_share = 0.25;
+  watch_on_node(job(1, 1.5, "true"));
+  EXPECT_EQ(cause(), "gpu_bound");
+  const Output output =
+      run_program(arguments({"--check", "--no-scratch", "--", "sh", "-c", job(1, 1.5, "true")}),
+                  variables, dir.path());
+  EXPECT_EQ(cause(), "gpu_memory_slow") << output.err;
+}
+
+TEST_F(WatchingGpus, ThePreflightIsACommandWithAStatus) {
+  boot();
+  const Output healthy = run_program({"nodegauge", "preflight", "--format=json"}, variables);
+  EXPECT_EQ(healthy.status, 0) << healthy.out;
+  EXPECT_FALSE(parse_json(healthy.out)["measured"].list().empty());
+  inject("remap-failed");
+  boot();
+  const Output faulty = run_program({"nodegauge", "preflight"}, variables);
+  EXPECT_EQ(faulty.status, 1);
+  EXPECT_TRUE(faulty.out.starts_with("FAIL")) << faulty.out;
+  variables["CUDA_VISIBLE_DEVICES"] = "";
+  const Output nothing = run_program({"nodegauge", "preflight"}, variables);
+  EXPECT_EQ(nothing.status, 2);
+  EXPECT_TRUE(nothing.out.starts_with("Nothing was measured")) << nothing.out;
 }
 
 TEST_F(WatchingGpus, FarCores) {

@@ -1,31 +1,19 @@
-#include "watch/verdict.hpp"
-
 #include <gtest/gtest.h>
 
 #include "base/text.hpp"
+#include "support/simulated_job.hpp"
+#include "watch/summary.hpp"
 #include "watch/timeline.hpp"
 
 namespace nodegauge::watch {
 namespace {
 
-/// A job of eight CPUs on GPUs that are alike, sampled once a second.
-class Judging : public testing::Test {
+class Judging : public testing::Test, public test::SimulatedJob {
  protected:
-  Judging() { add_gpu(); }
-
-  void add_gpu() {
-    gpus.push_back({.facts = {.index = GpuIndex(static_cast<int>(gpus.size())),
-                              .max_sm_mhz = 1410,
-                              .power_limit_watts = 400,
-                              .default_power_limit_watts = 400,
-                              .pcie = {.card_width = 16, .slot_width = 16}},
-                    .near_cpus = {0, 1, 2, 3}});
-    now.gpus.push_back({.busy = 0, .pcie_width = 16, .throttling = gpu::Throttling{}});
-  }
   void spend(int seconds, double busy, bool present = true) {
     now.gpus[0].busy = busy;
     now.gpus[0].ours = present;
-    for (int i = 0; i < seconds; ++i) tally.add(now, gpus);
+    pass(seconds);
   }
   /// The job computes on its CPUs while the GPU works, and does `pause` while it does not.
   void alternate(const HostSample& pause) {
@@ -36,23 +24,16 @@ class Judging : public testing::Test {
       spend(6, 0);
     }
   }
-  static HostSample host(Counters used, double runnable, double blocked) {
-    return {.used = used,
-            .processes = 9,
-            .runnable = runnable,
-            .blocked = blocked,
-            .cpus = {0, 1, 2, 3, 4, 5, 6, 7}};
+  std::vector<Remark> remarks() const {
+    const std::vector tasks{task()};
+    return explain(tasks).tasks.at(0).remarks;
   }
   std::string verdicts() const {
     std::vector<std::string> words;
-    for (const Remark& remark : judge(tally, gpus)) words.push_back(remark.verdict);
+    for (const Remark& remark : remarks()) words.push_back(remark.verdict);
     return join(words, " ");
   }
-  std::string first_line() const { return remark_lines(judge(tally, gpus)).at(0); }
-
-  std::vector<WatchedGpu> gpus;
-  Sample now{.seconds = 1, .host = host({}, 0, 0)};
-  Tally tally;
+  std::string first_line() const { return remark_lines(remarks()).at(0); }
 };
 
 TEST_F(Judging, OnlyWhatHappensInThePausesIsBlamed) {
@@ -60,8 +41,8 @@ TEST_F(Judging, OnlyWhatHappensInThePausesIsBlamed) {
   EXPECT_EQ(
       first_line(),
       "gpu:0: starved by I/O: busy 25% of 80 s, with pauses of up to 6.0 s; meanwhile the job "
-      "had 4.0 threads blocked on I/O and read 30.0 MB/s. Try a local disk, larger files or "
-      "more readers.");
+      "had 4.0 threads blocked on I/O and read 29.8 MB/s. Read with more loaders, so that more "
+      "reads are under way.");
 }
 
 TEST_F(Judging, AHungMountIsIoThoughNothingIsRead) {
@@ -116,6 +97,8 @@ TEST_F(Judging, APowerCapCountsOnlyBelowTheDefaultLimit) {
   spend(10, 1);
   EXPECT_EQ(verdicts(), "well_fed");
   gpus[0].facts.power_limit_watts = 200;
+  now.gpus[0].sm_mhz = 700;
+  spend(90, 1);
   EXPECT_EQ(verdicts(), "throttled");
 }
 
@@ -138,29 +121,29 @@ TEST_F(Judging, OneNearCoreIsNotFar) {
 }
 
 TEST_F(Judging, OnlyTheJobsOwnGpusAreCalledUnused) {
-  for (int i = 0; i < 4; ++i) add_gpu();
+  static_cast<SimulatedJob&>(*this) = SimulatedJob(5);
   gpus[3].offered = false;
   now.gpus[4] = {.busy = 1, .others = true};
   spend(10, 1);
-  const auto lines = remark_lines(judge(tally, gpus));
+  const auto lines = remark_lines(remarks());
   ASSERT_EQ(lines.size(), 2U);
   EXPECT_TRUE(lines[1].starts_with("gpu:1-2: never used.")) << lines[1];
 }
 
 TEST_F(Judging, WhatTheDriverDoesNotSayIsNotIdleness) {
   now.gpus[0] = {};
-  for (int i = 0; i < 10; ++i) tally.add(now, gpus);
+  pass(10);
   EXPECT_EQ(verdicts(), "unknown waiting");
   now.gpus[0].processes.emplace();
   now.gpus[0].ours = true;
-  for (int i = 0; i < 10; ++i) tally.add(now, gpus);
+  pass(10);
   EXPECT_EQ(verdicts(), "unknown waiting");
 }
 
 TEST_F(Judging, AGpuThatFallsSilentIsLostAndNotWellFed) {
   spend(10, 1);
   now.gpus[0] = {};
-  for (int i = 0; i < 10; ++i) tally.add(now, gpus);
+  pass(10);
   EXPECT_EQ(verdicts(), "gpu_lost");
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/text.hpp"
 #include "support/programs.hpp"
 #include "support/waiting.hpp"
 
@@ -40,6 +41,8 @@ class Watching : public testing::Test {
   }
   Value saved() const { return parse_json(file("out.json")); }
 
+  std::string cause() const { return saved()["answer"]["cause"].text().value_or(""); }
+
   /// Each as "gpu:0 well_fed".
   std::vector<std::string> verdicts() const {
     std::vector<std::string> all;
@@ -55,5 +58,12 @@ class Watching : public testing::Test {
 };
 
 using Verdicts = std::vector<std::string>;
+
+/// `text` on one line, with single spaces.
+inline std::string unwrapped(std::string_view text) {
+  std::string line;
+  for (const std::string_view word : words(text)) line.append(line.empty() ? "" : " ").append(word);
+  return line;
+}
 
 }  // namespace nodegauge::test

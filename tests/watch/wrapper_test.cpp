@@ -126,7 +126,9 @@ TEST_F(Wrapper, RefusesBadInputBeforeTheJobStarts) {
       {{"--job=no-such"}, "job no-such has no process"},
       {{"--interval=0", "--", "touch", "ran"}, "--interval"},
       {{"--out=missing/x.json", "--", "touch", "ran"}, "missing/x.json"},
-      {{"--out=.", "--", "touch", "ran"}, "directory"}};
+      {{"--check", "--pid=1"}, "before a job"},
+      {{"--dataset=.", "--", "touch", "ran"}, "need --check"},
+      {{"--check", "--dataset=missing", "--", "touch", "ran"}, "missing"}};
   for (auto [words, cause] : cases) {
     words.insert(words.begin(), {"nodegauge", "watch"});
     const Output output = run_program(words, {}, dir.path());

@@ -6,6 +6,9 @@
 #include "importers/inputs.hpp"
 #include "judging.hpp"
 #include "report/advice.hpp"
+#include "watch/job_advice.hpp"
+#include "watch/jobs.hpp"
+#include "watch/task_file.hpp"
 
 namespace nodegauge::commands {
 namespace {
@@ -30,7 +33,8 @@ std::optional<Settings> parse(const Arguments& arguments) {
   std::optional<std::uint64_t> bytes;
   std::optional<std::uint64_t> bytes_back;
   std::optional<double> seconds;
-  line.operands("FILE|DIR", settings.paths, "Result files, or folders of *.json");
+  line.operands("FILE|DIR", settings.paths,
+                "Result files, timelines of `watch`, or folders of *.json");
   add_reference_flags(line, settings.files);
   line.section("The job");
   line.choice("--scheduler", report::scheduler_choices, settings.scheduler,
@@ -38,6 +42,10 @@ std::optional<Settings> parse(const Arguments& arguments) {
   line.option("--min-cores-per-gpu", "N", "The fewest that your site accepts",
               [&](const std::string& text) {
                 settings.request.min_cores_per_gpu = integer_argument(text, 1, 4096);
+              });
+  line.option("--checkpoint", "SIZE", "What a node saves at a time (default: 10G)",
+              [&](const std::string& text) {
+                settings.request.checkpoint_bytes = bytes_argument(text, 1, most_bytes);
               });
   line.section("Break-even");
   line.option("--bytes", "SIZE", "What the work would copy to the GPU: 512M",
@@ -60,16 +68,38 @@ std::optional<Settings> parse(const Arguments& arguments) {
   return settings;
 }
 
+/// Takes the timelines out of `runs`. Those of release 0.1 are among its unread files.
+std::vector<watch::JobAdvice> take_watched_jobs(results::Runs& runs) {
+  std::vector<std::filesystem::path> files;
+  for (const results::Run& run : runs.runs) {
+    if (run.watched()) files.emplace_back(run.file);
+  }
+  for (const UnreadFile& file : runs.unread) {
+    if (std::error_code error; std::filesystem::is_regular_file(file.file, error))
+      files.emplace_back(file.file);
+  }
+  std::vector<watch::Task> tasks = watch::load_tasks(files).tasks;
+  for (const watch::Task& task : tasks) {
+    std::erase_if(runs.unread, [&](const UnreadFile& file) { return file.file == task.file; });
+    std::erase_if(runs.runs, [&](const results::Run& run) { return run.file == task.file; });
+  }
+  std::vector<watch::JobAdvice> jobs;
+  for (const auto& job : watch::sort_into_jobs(std::move(tasks)))
+    jobs.push_back(watch::advise(job));
+  return jobs;
+}
+
 }  // namespace
 
 int advise(const Arguments& arguments) {
   const auto settings = parse(arguments);
   if (!settings) return 0;
   const analysis::Criteria criteria = analysis::read_criteria(settings->files);
-  const analysis::Comparison comparison = analysis::compare(
-      importers::load_runs({settings->paths.begin(), settings->paths.end()}), criteria);
+  results::Runs runs = importers::load_runs({settings->paths.begin(), settings->paths.end()});
+  const std::vector<watch::JobAdvice> jobs = take_watched_jobs(runs);
+  const analysis::Comparison comparison = analysis::compare(std::move(runs), criteria);
   const analysis::Advice advice = analysis::advise(comparison, settings->request);
-  if (advice.types.empty()) {
+  if (advice.types.empty() && jobs.empty()) {
     analysis::require_figures(comparison);
     throw UsageError("these are other programs' results; advice needs one from `nodegauge run`");
   }
@@ -77,8 +107,16 @@ int advise(const Arguments& arguments) {
 
   std::string scheduler = settings->scheduler.empty() ? advice.scheduler : settings->scheduler;
   if (std::ranges::count(report::scheduler_choices, scheduler) == 0) scheduler = "slurm";
-  print(settings->format == "json" ? to_json(report::to_value(advice, scheduler))
-                                   : report::advice_text(advice, scheduler));
+  if (settings->format == "json") {
+    Facts document = report::to_value(advice, scheduler).facts();
+    Value::List watched;
+    for (const watch::JobAdvice& job : jobs) watched.push_back(watch::to_value(job));
+    document.set("watched", std::move(watched));
+    print(to_json(document));
+  } else {
+    print(report::advice_text(advice, scheduler) +
+          (advice.types.empty() || jobs.empty() ? "" : "\n") + watch::advice_text(jobs));
+  }
   return 0;
 }
 

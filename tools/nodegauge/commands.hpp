@@ -17,6 +17,8 @@ int info(const Arguments& arguments);
 int advise(const Arguments& arguments);
 int fleet(const Arguments& arguments);
 int watch(const Arguments& arguments);
+int explain(const Arguments& arguments);
+int preflight(const Arguments& arguments);
 int selftest(const Arguments& arguments);
 
 }  // namespace nodegauge::commands

@@ -27,7 +27,9 @@ const std::vector<Subcommand> subcommands{
     {"info", "Show this node and the job's share of it", info},
     {"advise", "Say what a job should ask for on each node type", advise},
     {"fleet", "Measure a Slurm partition and compare its nodes", fleet},
-    {"watch", "Run a job and say what held it back", watch},
+    {"preflight", "Check a job's GPU and data in seconds, before it starts", preflight},
+    {"watch", "Run a job, and say whether the node or the job held it back", watch},
+    {"explain", "Give one answer from the timelines of all of a job's tasks", explain},
     {"selftest", "Test nodegauge itself on this GPU, and write a report", selftest},
 };
 
@@ -35,7 +37,7 @@ void print_help() {
   fmt::print("Finds out which part of a GPU node is slow, and why.\n\n");
   fmt::print("Usage: nodegauge COMMAND [OPTIONS]\n\n");
   for (const Subcommand& command : subcommands) {
-    fmt::print("  {:<10}{}\n", command.name, command.summary);
+    fmt::print("  {:<11}{}\n", command.name, command.summary);
   }
   fmt::print(
       "\n`nodegauge COMMAND --help` lists a command's options.\n\n"

@@ -39,7 +39,7 @@ std::optional<Expectation> from_multiprocessors(const NodeFigures& /*node*/,
   constexpr double warn = 0.65;
   constexpr double fail = 0.35;
 
-  if (reading.info->kind != Kind::gpu_compute || reading.gpu == nullptr) return std::nullopt;
+  if (!reading.info->is(family::sustained) || reading.gpu == nullptr) return std::nullopt;
   auto peak = fp32_peak(reading);
   if (const auto share = reading.figure.number(evidence::share_of_peak); !peak && share > 0)
     peak = reading.figure.speed() / *share;
