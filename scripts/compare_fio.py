@@ -2,7 +2,8 @@
 """Measure nodegauge-storage beside fio on one file, and print the table of targets.
 
 Both get the same readers, block size and depth, and their runs are interleaved. fio runs with each
-of several ways to batch, and for every row its best median counts. Exits 1 if a target is missed.
+of several ways to batch its submissions and completions. Those are tried briefly first, and the best
+go on; for every row fio's best median counts. Exits 1 if a target is missed.
 
 Example: scripts/compare_fio.py --directory /scratch/$USER --readers 4
 """
@@ -30,8 +31,15 @@ class Case:
 
 
 SEQUENTIAL = Case("sequential", "direct", MIB, 4)
-RANDOM = Case("random", "direct", 4096, 32)
-CACHED = Case("random", "cached", 4096, 32)
+DEPTHS = [1, 2, 4, 8, 16, 32, 64, 128]
+USUAL_DEPTH = 32
+CACHED = Case("random", "cached", 4096, USUAL_DEPTH)
+
+
+@dataclass(frozen=True)
+class Batch:
+    submit: int
+    complete: int
 
 
 @dataclass(frozen=True)
@@ -80,7 +88,7 @@ def run_nodegauge(settings: Settings, case: Case, file: Path) -> Run:
     )
 
 
-def run_fio(settings: Settings, case: Case, file: Path, batch: int) -> Run:
+def run_fio(settings: Settings, case: Case, file: Path, batch: Batch) -> Run:
     share = settings.file_bytes // settings.readers // MIB * MIB
     cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))))
     options = f"""
@@ -90,7 +98,7 @@ def run_fio(settings: Settings, case: Case, file: Path, batch: int) -> Run:
         size={share} offset_increment={share} norandommap randrepeat=0 gtod_reduce=1
         cpus_allowed={cpus} cpus_allowed_policy=split
         ioengine=io_uring fixedbufs registerfiles iodepth={case.depth}
-        iodepth_batch_submit={case.depth} iodepth_batch_complete_min={batch}
+        iodepth_batch_submit={batch.submit} iodepth_batch_complete_min={batch.complete}
         iodepth_batch_complete_max={case.depth} iomem_align={2 * MIB} output-format=json
     """
     name = str(file).replace(":", r"\:")
@@ -100,14 +108,23 @@ def run_fio(settings: Settings, case: Case, file: Path, batch: int) -> Run:
     return Run(job["read"]["bw_bytes"], cpu_seconds / job["read"]["total_ios"])
 
 
+def best_batches(settings: Settings, case: Case, file: Path) -> list[Batch]:
+    """fio's three fastest ways to batch, and its cheapest."""
+    sizes = sorted({max(1, case.depth // part) for part in (case.depth, 8, 4, 2, 1)})
+    batches = [Batch(s, c) for s in sizes for c in sorted({1, s, max(1, s // 2), case.depth // 4})]
+    runs = {batch: run_fio(settings, case, file, batch) for batch in batches if batch.complete}
+    fastest = sorted(runs, key=lambda batch: -runs[batch].rate)[:3]
+    return list(dict.fromkeys([*fastest, min(runs, key=lambda batch: runs[batch].cpu)]))
+
+
 def compare(settings: Settings, case: Case, file: Path) -> tuple[Run, Run]:
     """Our medians, and the best of fio's."""
     if case.access == "cached":
         with file.open("rb") as stream:
             while stream.read(MIB):
                 pass
-    batches = sorted({1, case.depth // 4, case.depth // 2, case.depth})
-    runs: dict[int | None, list[Run]] = {side: [] for side in [None, *batches]}
+    batches = best_batches(settings, case, file)
+    runs: dict[Batch | None, list[Run]] = {side: [] for side in [None, *batches]}
     order = list(runs)
     for _ in range(settings.rounds):
         for batch in order:
@@ -122,13 +139,36 @@ def compare(settings: Settings, case: Case, file: Path) -> tuple[Run, Run]:
         for side, each in runs.items()
     }
     for side, run in medians.items():
-        who = "nodegauge" if side is None else f"fio, waiting for {side}"
+        who = "nodegauge" if side is None else f"fio, {side}"
         print(
-            f"{case.access} {case.workload}, {who}: {rate_text(run.rate)}, {cpu_text(run.cpu)}",
+            f"{case.access} {case.workload} at depth {case.depth}, {who}: {rate_text(run.rate)}, {cpu_text(run.cpu)}",
             file=sys.stderr,
         )
     ours = medians.pop(None)
     return ours, Run(max(r.rate for r in medians.values()), min(r.cpu for r in medians.values()))
+
+
+def compare_checkpoint(settings: Settings, folder: Path) -> tuple[float, float]:
+    """The median rates of writing until durable. fio writes files of the size that we chose."""
+    ours, fio = [], []
+    for _ in range(settings.rounds):
+        command = [str(settings.program), f"--path=peer={folder}", f"--writers={settings.readers}"]
+        command += ["--benchmark_filter=storage/checkpoint/", "--benchmark_format=json"]
+        (entry,) = json.loads(output_of(command))["nodegauge"]["cases"].values()
+        if entry["status"] != "ok":
+            raise RuntimeError(f"no checkpoint was written: {entry}")
+        size = entry["evidence"]["file_bytes"]
+        ours.append(size / entry["evidence"]["durable_seconds"])
+        options = f"""
+            name=peer thread group_reporting rw=write bs={MIB} ioengine=psync end_fsync=1 unlink=1
+            numjobs={settings.readers} size={size // settings.readers} output-format=json
+        """
+        name = str(folder).replace(":", r"\:")
+        command = ["fio", *(f"--{option}" for option in options.split()), f"--directory={name}"]
+        # Our figure is the median of checkpoints in a row, so fio's is too.
+        rates = [json.loads(output_of(command))["jobs"][0]["write"]["bw_bytes"] for _ in range(3)]
+        fio.append(statistics.median(rates))
+    return statistics.median(ours), statistics.median(fio)
 
 
 def rate_text(rate: float) -> str:
@@ -157,20 +197,24 @@ def write_file(file: Path, size: int) -> None:
         os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def print_table(settings: Settings, file: Path, only: str | None) -> bool:
+def print_table(settings: Settings, file: Path, only: str | None, depths: list[int]) -> bool:
     print("| Case | nodegauge | fio | Ratio | Target | |\n|---|---|---|---|---|---|")
     met = []
     if only in (None, "sequential"):
         ours, fio = compare(settings, SEQUENTIAL, file)
         met.append(row("Direct 1 MiB sequential", ours.rate, fio.rate, rate_text, 0.97))
-    if only in (None, "random"):
-        ours, fio = compare(settings, RANDOM, file)
-        met.append(row("Direct 4 KiB random", ours.rate, fio.rate, rate_text, 0.97))
-        met.append(row("CPU time per direct 4 KiB read", ours.cpu, fio.cpu, cpu_text, 0.9))
+    for depth in depths if only in (None, "random") else []:
+        ours, fio = compare(settings, Case("random", "direct", 4096, depth), file)
+        met.append(row(f"Direct 4 KiB random, depth {depth}", ours.rate, fio.rate, rate_text, 0.97))
+        if depth == USUAL_DEPTH:
+            met.append(row("CPU time per direct 4 KiB read", ours.cpu, fio.cpu, cpu_text, 0.9))
     if only in (None, "cached"):
         ours, fio = compare(settings, CACHED, file)
         met.append(row("Cached 4 KiB random", ours.rate, fio.rate, rate_text, 1.1))
         met.append(row("CPU time per cached 4 KiB read", ours.cpu, fio.cpu, cpu_text, 0.9))
+    if only in (None, "checkpoint"):
+        rates = compare_checkpoint(settings, file.parent)
+        met.append(row("Checkpoint, until durable", *rates, rate_text, 0.97))
     return all(met)
 
 
@@ -188,10 +232,13 @@ def main() -> int:
     parser.add_argument("--program", type=Path, default=built, help="default: the one in build/")
     parser.add_argument("--directory", default="/var/tmp", help="where the file is written")
     parser.add_argument("--mib", type=positive, default=1024, help="its size (default: 1024)")
-    parser.add_argument("--readers", type=positive, default=1, help="default: 1")
+    parser.add_argument("--readers", type=positive, default=1, help="or writers (default: 1)")
     parser.add_argument("--seconds", type=positive, default=1, help="of each run (default: 1)")
     parser.add_argument("--rounds", type=positive, default=15, help="default: 15")
-    parser.add_argument("--only", choices=["sequential", "random", "cached"])
+    parser.add_argument("--only", choices=["sequential", "random", "cached", "checkpoint"])
+    parser.add_argument(
+        "--depths", type=positive, nargs="+", default=DEPTHS, help="default: 1 to 128"
+    )
     flags = parser.parse_args()
     # With `iomem_align`, this gives fio's buffers huge pages, as ours have.
     os.environ["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
@@ -200,7 +247,7 @@ def main() -> int:
         with tempfile.TemporaryDirectory(prefix="nodegauge-fio-", dir=flags.directory) as folder:
             file = Path(folder, "data")
             write_file(file, settings.file_bytes)
-            return 0 if print_table(settings, file, flags.only) else 1
+            return 0 if print_table(settings, file, flags.only, flags.depths) else 1
     except (OSError, RuntimeError) as error:
         print(f"compare_fio.py: {error}", file=sys.stderr)
         return 2
