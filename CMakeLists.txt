@@ -4,6 +4,7 @@ project(nodegauge VERSION 0.2.0 LANGUAGES CXX
 
 option(NODEGAUGE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(NODEGAUGE_INSTALL "Let `cmake --install` install nodegauge" ON)
+option(NODEGAUGE_PYTHON "Build the Python module, as pyproject.toml does" OFF)
 option(NODEGAUGE_PRECOMPILE "Precompile common headers and compile each layer as one file" ON)
 option(NODEGAUGE_WERROR "Treat compiler warnings as errors" OFF)
 set(NODEGAUGE_CUDA AUTO CACHE STRING "GPU support: ON, OFF, or AUTO for ON given a complete toolkit")
@@ -28,6 +29,9 @@ get_property(programs GLOBAL PROPERTY NODEGAUGE_PROGRAMS)
 add_custom_target(nodegauge-programs)
 add_dependencies(nodegauge-programs ${programs})
 
+if(NODEGAUGE_PYTHON)
+  add_subdirectory(python)
+endif()
 if(NODEGAUGE_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -12,6 +12,7 @@ Commands (with none, it only builds; the programs land in build/bin):
   test [ARG]...    the tests that need no root; each ARG goes to ctest
   package          a relocatable build/nodegauge-*.tar.gz
   package-tests    the same with the tests for a real GPU, as build/gpu-tests-*.tar.gz
+  wheel            the Python package, as build/nodegauge-*.whl
   install DIR      the programs, library, headers and CMake package, under DIR
   exec CMD...      CMD with the compiler and libraries of this build; it builds nothing
 
@@ -20,6 +21,7 @@ Options:
                      system        what is installed, or loaded as modules; downloads nothing
                      conda         a conda-forge environment; needs no root
                      distribution  apt or dnf packages; needs root or sudo, and brings no CUDA
+                     rootless      as auto, but never distribution
   --prefix DIR     where the conda-forge environment is, or goes (default: .deps); remembered
   --build-dir DIR  where to build (default: build)
   --preset NAME    one of CMakePresets.json (default: default)
@@ -54,18 +56,18 @@ parse() {
         printf -v "${name/-/_}" %s "$2"
         shift 2
         ;;
-      run | test | package | package-tests | install | exec)
+      run | test | package | package-tests | wheel | install | exec)
         action=$1 arguments=("${@:2}")
         break
         ;;
       *) fail "'$1' is not a command or an option; see ./build.sh --help" ;;
     esac
   done
-  [[ $deps =~ ^(auto|system|conda|distribution)$ ]] ||
-    fail "--deps is auto, system, conda or distribution, not '$deps'"
+  [[ $deps =~ ^(auto|system|conda|distribution|rootless)$ ]] ||
+    fail "--deps is auto, system, conda, distribution or rootless, not '$deps'"
   [[ $jobs =~ ^[1-9][0-9]*$ ]] || fail "--jobs is a number from 1 up, not '$jobs'"
   case $action:${#arguments[@]} in
-    package*:[1-9]*) fail "$action takes no arguments; options go before it" ;;
+    package*:[1-9]* | wheel:[1-9]*) fail "$action takes no arguments; options go before it" ;;
     install:1 | exec:[1-9]*) ;;
     install:*) fail "install takes one folder" ;;
     exec:*) fail "exec needs a command" ;;
@@ -114,8 +116,9 @@ conda_is_ready() { [[ -d $prefix/conda-meta ]] && (use_conda && complete_with "$
 
 conda_tool() { command -v micromamba || command -v mamba || command -v conda; }
 
-install_conda() {
-  local tool verb=create packages
+# Usage: install_packages PREFIX FILE SIZE
+install_packages() {
+  local prefix=$1 tool verb=create packages
   tool=$(conda_tool) || fail "none of micromamba, mamba and conda is on the path"
   if [[ -d $prefix/conda-meta ]]; then
     verb=install
@@ -125,12 +128,14 @@ install_conda() {
     rmdir "$prefix" || fail "cannot make an environment at $prefix itself; name a folder in it"
   fi
   # The three tools agree on how to take a list of packages, but not a file.
-  mapfile -t packages < <(sed -n '/^dependencies:/,$s/^ *- *\([^ ]*\).*/\1/p' "$source_dir/environment.yml")
-  say "downloading about 650 MB from conda-forge with ${tool##*/}, to take about 2 GB in $prefix"
+  mapfile -t packages < <(sed -n '/^dependencies:/,$s/^ *- *\([^ ]*\).*/\1/p' "$source_dir/$2")
+  say "downloading from conda-forge with ${tool##*/}, to take about $3 in $prefix"
   say "(--prefix names another place): ${packages[*]}"
   "$tool" $verb --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-    "${packages[@]}" >&2 && conda_is_ready
+    "${packages[@]}" >&2
 }
+
+install_conda() { install_packages "$prefix" environment.yml "2 GB" && conda_is_ready; }
 
 install_distribution() {
   local command sudo=()
@@ -161,12 +166,12 @@ install_distribution() {
 # Sets `way` to conda or system, after installing whatever that takes.
 find_dependencies() {
   way=conda
-  if [[ $deps =~ auto|conda ]] && conda_is_ready; then return; fi
+  if [[ $deps =~ auto|rootless|conda ]] && conda_is_ready; then return; fi
   if [[ $deps == conda ]]; then
     install_conda || fail "the environment in $prefix could not be set up"
     return
   fi
-  if [[ $deps == auto ]] && conda_tool >/dev/null; then
+  if [[ $deps =~ auto|rootless ]] && conda_tool >/dev/null; then
     if complete_with "$cuda"; then
       way=system
       return
@@ -177,7 +182,7 @@ find_dependencies() {
   fi
   way=system
   if complete_with OFF; then return; fi
-  if [[ $deps != system ]]; then
+  if [[ ! $deps =~ system|rootless ]]; then
     say "what is installed is not enough: $(lacking)"
     install_distribution
     if complete_with OFF; then return; fi
@@ -202,6 +207,21 @@ build() {
   sed -n 's/^-- nodegauge: /build.sh: /p' "$build_dir/configure.log" >&2
 }
 
+make_wheel() {
+  local python=python3 tools='import nanobind, pip, scikit_build_core'
+  if ! "$python" -c "$tools" 2>/dev/null; then
+    python=$prefix-wheel/bin/python
+    "$python" -c "$tools" 2>/dev/null ||
+      install_packages "$prefix-wheel" python/environment.yml "300 MB" ||
+      fail "a wheel needs a Python with pip, nanobind and scikit-build-core"
+  fi
+  rm -f "$build_dir"/nodegauge-*.whl
+  CMAKE_ARGS=${definitions[*]-} CMAKE_BUILD_PARALLEL_LEVEL=$jobs "$python" -m pip wheel --verbose \
+    --no-build-isolation --no-deps --no-index --config-settings "build-dir=$build_dir-wheel" \
+    --wheel-dir "$build_dir" "$source_dir" >&2 || fail "the wheel could not be built"
+  say "the wheel is $(echo "$build_dir"/nodegauge-*.whl)"
+}
+
 parse "$@"
 find_dependencies
 if [[ $way == conda ]]; then
@@ -212,7 +232,9 @@ else
   say "using the compiler and libraries that are installed"
 fi
 if have ninja; then export CMAKE_GENERATOR=Ninja; else export CMAKE_GENERATOR="Unix Makefiles"; fi
+export NODEGAUGE_DEPS=$way
 if [[ $action == exec ]]; then exec "${arguments[@]}"; fi
+if [[ $action == wheel ]]; then make_wheel && exit; fi
 
 configure
 case $action in

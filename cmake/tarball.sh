@@ -4,68 +4,9 @@
 # Packs an installation, and each PROGRAM under libexec/, as NAME.tar.gz, with every library
 # that they link but glibc's. The licences of those libraries go with them, and so do those of the
 # packages that own each FILE. Tarballs.cmake sets CMAKE, STRIP, OBJDUMP and LIBDIR.
-set -euo pipefail
-shopt -s nullglob
+# shellcheck source=cmake/bundle.sh
+source "$(dirname "$0")/bundle.sh"
 
-fail() {
-  echo "tarball: $*" >&2
-  exit 2
-}
-
-# These belong to the machine's own loader. The NVIDIA driver and NCCL are never linked.
-is_glibc() { [[ $1 =~ ^(ld-linux.*|ld64|lib(c|m|mvec|dl|rt|pthread|resolv|util|anl))\.so ]]; }
-
-json_field() { sed -n "s/^ *\"$1\": \"\(.*\)\",\?\$/\1/p" "$2" | head -n 1; }
-
-# Sets `package`, `terms` and `texts` for a file in a conda environment.
-conda_licence() {
-  local prefix=$1 record cache text
-  until [[ -z $prefix || -d $prefix/conda-meta ]]; do prefix=${prefix%/*}; done
-  [[ -n $prefix ]] || return 1
-  record=$(grep -lF "\"${1#"$prefix"/}\"" "$prefix"/conda-meta/*.json | head -n 1) || return 1
-  package=$(basename "$record" .json)
-  terms=$(json_field license "$record")
-  cache=$(json_field extracted_package_dir "$record")
-  texts=("$cache"/info/licenses/*)
-  while read -r text; do
-    texts+=("$prefix/$text")
-  done < <(grep -o '"share/licenses/[^"]*"' "$record" | tr -d '"' | sort -u)
-}
-
-distribution_licence() {
-  terms="as in its folder"
-  if package=$(dpkg-query --search "$1" "${1#/usr}" 2>/dev/null | head -n 1); [[ -n $package ]]; then
-    package=${package%%:*}
-    texts=("/usr/share/doc/$package/copyright")
-  elif package=$(rpm --query --file "$1" 2>/dev/null); then
-    mapfile -t texts < <(rpm --query --licensefiles "$package")
-  else
-    return 1
-  fi
-}
-
-add_licence() {
-  local file package terms texts=() text licences=$root/share/licenses
-  file=$(realpath "$1")
-  if ! conda_licence "$file" && ! distribution_licence "$file"; then
-    package=$(basename "$file") terms=unknown
-  fi
-  [[ ! -d $licences/$package ]] || return 0
-  # GCC's libraries ship their exception without the licence that it is an exception to.
-  if [[ $terms == GPL-3* ]]; then
-    texts+=(/usr/share/common-licenses/GPL-3 /usr/share/licenses/libgcc/COPYING3)
-  fi
-  mkdir -p "$licences/$package"
-  for text in "${texts[@]}"; do
-    if [[ -e $text ]]; then cp -RL "$text" "$licences/$package/"; fi
-  done
-  echo "$package: $terms" >>"$licences/INDEX"
-  if [[ -z $(ls "$licences/$package") ]]; then
-    echo "tarball: no licence text was found for $package; add it before passing this on" >&2
-  fi
-}
-
-command -v patchelf >/dev/null || fail "patchelf is not installed"
 name=$1
 shift
 root=$PWD/package/$name
@@ -82,13 +23,7 @@ done
 if (($# > 0)); then install -D -t "$root/libexec" "$@"; fi
 
 programs=("$root"/bin/* "$root"/libexec/*)
-linked=$(ldd "${programs[@]}" | sed -n 's/^\t\(.*\) => \(.*\)/\1 \2/p' | sed 's/ (0x.*//' | sort -u)
-while read -r soname path; do
-  [[ $path != "not found" ]] || fail "$soname was not found"
-  if is_glibc "$soname" || [[ -e $root/$LIBDIR/$soname ]]; then continue; fi
-  install "$path" "$root/$LIBDIR/$soname"
-  add_licence "$path"
-done <<<"$linked"
+add_libraries "${programs[@]}"
 # A user's compiler may bring an older libstdc++ than the library needs.
 cat >>"$root/$LIBDIR/cmake/nodegauge/nodegaugeTargets.cmake" <<'END'
 get_filename_component(_nodegauge_lib "${CMAKE_CURRENT_LIST_DIR}/../.." ABSOLUTE)
@@ -96,16 +31,8 @@ file(GLOB _nodegauge_runtime "${_nodegauge_lib}/libstdc++.so.6")
 target_link_libraries(nodegauge::nodegauge INTERFACE ${_nodegauge_runtime})
 END
 
-# RPATH, unlike the RUNPATH of a build, wins over LD_LIBRARY_PATH: a site's modules may put an older
-# libstdc++ there. The driver is not in the bundle, so that variable still finds it.
 libraries=("$root/$LIBDIR"/*.so*)
-for file in "${programs[@]}" "${libraries[@]}"; do
-  [[ ! -L $file ]] || continue
-  "$STRIP" --strip-unneeded "$file"
-  patchelf --remove-rpath "$file"
-  patchelf --force-rpath --set-rpath \
-    "\$ORIGIN/$(realpath --relative-to="${file%/*}" "$root/$LIBDIR")" "$file"
-done
+point_into_bundle "${programs[@]}" "${libraries[@]}"
 
 glibc=$("$OBJDUMP" -p "${programs[@]}" "${libraries[@]}" | grep -o 'GLIBC_[0-9][0-9.]*' | sort -V | tail -n 1)
 tar --create --directory package --sort=name --owner=0 --group=0 --numeric-owner "$name" |

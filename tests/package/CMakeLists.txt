@@ -31,6 +31,8 @@ set(ending "${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}.tar.gz")
 nodegauge_script_test(tarball package "nodegauge-${ending}" "${CMAKE_CXX_COMPILER}")
 nodegauge_script_test(gpu_tests_tarball package "gpu-tests-${ending}")
 nodegauge_script_test(compare_py package)
+nodegauge_script_test(wheel python)
+nodegauge_script_test(pip_install python)
 
 # These build other projects, with this build's compiler and libraries: ./build.sh exec ctest ...
 nodegauge_script_test(installed consumer)

@@ -29,7 +29,8 @@ unpack() {
   tar -xzf "$build_dir/$1" -C "$bundle" --strip-components=1
 }
 
-# Every program and library in $bundle needs only the bundle and glibc 2.28.
+# Every program and library in $bundle needs only the bundle and glibc 2.28, which
+# brings libgcc_s.
 check_self_contained() {
   local file newest outside
   for file in "$bundle"/bin/* "$bundle"/lib*/*; do
@@ -40,10 +41,27 @@ check_self_contained() {
     } | sort -V | tail -n 1)
     [[ $newest == GLIBC_2.28 ]] || fail "$file needs $newest"
     outside=$(LD_LIBRARY_PATH='' ldd "$file" | grep ' => ' | grep -vF "$bundle/" |
-      grep -Ev '^\slib(c|m|dl|rt|pthread)\.so') || true
+      grep -Ev '^\slib(c|m|dl|rt|pthread|gcc_s)\.so') || true
     [[ -z $outside ]] || fail "$file reaches outside the bundle: $outside"
   done
   if find "$bundle" -name 'libcuda*' -o -name 'libnvidia*' -o -name 'libnccl*' | grep .; then
     fail "a driver library, or its stand-in, is in the bundle"
   fi
+}
+
+# A Python that has what a wheel is built with: see make_wheel in build.sh.
+wheel_python() {
+  local python
+  for python in python3 "$(cat "$build_dir/deps-prefix" 2>/dev/null)-wheel/bin/python"; do
+    if "$python" -c 'import nanobind' 2>/dev/null; then echo "$python" && return; fi
+  done
+}
+
+# The package in the environment `venv` measures this machine, with no driver and no other help.
+check_python_package() {
+  env -i venv/bin/nodegauge run --profile quick --out node.json
+  # As after `import torch`, the machine's own, older libstdc++ is loaded already.
+  env -i LD_PRELOAD=libstdc++.so.6 venv/bin/python -c 'import nodegauge
+print(nodegauge.load_result("node.json").rows(), nodegauge.preflight().unchecked)' >rows
+  expect "'case': 'storage/sequential/[^}]*'status': 'ok'" rows
 }
