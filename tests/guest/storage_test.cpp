@@ -160,7 +160,7 @@ TEST(StorageGuest, AnOrdinaryUserWithOneCoreInAContainerGetsEveryFigure) {
     stat -c %u result.json > owner
     ls -A /disk > left)"),
       .programs = {"nodegauge", "nodegauge-worker", "nodegauge-storage", "nodegauge-host",
-                   "nodegauge-feed", "as-container", "mke2fs"},
+                   "nodegauge-feed", "nodegauge-network", "as-container", "mke2fs"},
       .modules = {"ext4"},
       .disk_mib = 1024};
   if (const auto reason = guest_missing(options)) GTEST_SKIP() << *reason;
@@ -172,7 +172,8 @@ TEST(StorageGuest, AnOrdinaryUserWithOneCoreInAContainerGetsEveryFigure) {
   EXPECT_EQ(result.node.job.cpus, CpuSet{3});
   EXPECT_EQ(result.node.job.memory_bytes, 1 << 30);
   for (const results::CaseRecord& each : result.cases) {
-    EXPECT_TRUE(each.status == Status::ok || each.error == "no_driver") << each.id << each.reason;
+    EXPECT_TRUE(each.status == Status::ok || each.error == "no_driver" || each.error == "no_port")
+        << each.id << each.reason;
   }
   const auto read = entry(guest, "result.json", "storage/sequential/path:disk/readers:1");
   EXPECT_EQ(text(read.evidence, "engine"), "pread");
