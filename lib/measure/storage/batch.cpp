@@ -1,5 +1,6 @@
 #include "measure/storage/batch.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "base/statistics.hpp"
@@ -8,8 +9,8 @@
 namespace nodegauge::measure::storage {
 namespace {
 
-constexpr int trials = 5;
-constexpr double as_fast = 0.97;
+constexpr int trials = 9;
+constexpr double clearly_faster = 1.05;  ///< Such short trials scatter by about as much.
 constexpr Seconds longest_tuning{1};
 
 }  // namespace
@@ -23,8 +24,9 @@ std::optional<int> tune_batch(Readers& readers, std::span<Blocks> shares, const 
   }
   std::vector<Tally> tallies(shares.size());
   const auto reads = [&] { return total_reads(tallies); };
+  const int usual = options.depth / 8;
   std::map<int, std::vector<double>> rates{
-      {1, {}}, {options.depth / 4, {}}, {options.depth / 2, {}}};
+      {1, {}}, {usual, {}}, {options.depth / 4, {}}, {options.depth / 2, {}}};
   const Seconds time = std::min(duration / 4, longest_tuning);
   const Instant end = after(time);
   do {
@@ -42,12 +44,9 @@ std::optional<int> tune_batch(Readers& readers, std::span<Blocks> shares, const 
     }
   } while (Clock::now() < end);
 
-  double best = 0;
-  int chosen = 1;
-  for (const auto& [batch, samples] : rates) {
-    best = std::max(best, median(samples));
-    if (median(samples) >= as_fast * best) chosen = batch;
-  }
+  const int chosen = std::ranges::max_element(rates, {}, [&](const auto& entry) {
+                       return median(entry.second) * (entry.first == usual ? clearly_faster : 1);
+                     })->first;
   for (std::size_t thread = 0; thread < shares.size(); ++thread) {
     readers.thread(thread).engine->set_batch(chosen);
   }

@@ -100,6 +100,7 @@ class CheckpointWriters {
     const std::string draft = folder_.draft(writer);
     const FileDescriptor out(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     require(static_cast<bool>(out));
+    fallocate(out.get(), 0, 0, static_cast<off_t>(bytes));  // The writes do without, if refused.
     const std::span<std::byte> piece = buffer(writer);
     for (std::uint64_t offset = 0; offset < bytes; offset += mib) {
       if (pool_.stopping()) return;

@@ -82,8 +82,8 @@ class Engine {
 
   /// Locks the buffers in memory where that makes reads cheaper. Returns errno if it is refused.
   virtual int lock_buffers() { return 0; }
-  /// How many completions to wait for at a time, where several reads are in flight. At first 1.
-  virtual void set_batch(std::size_t /*completions*/) {}
+  /// How many reads to submit at a time, where several are in flight. At first 1.
+  virtual void set_batch(std::size_t /*reads*/) {}
   /// Sets the files that `read` uses, or none. `lasting` ones are worth some work up front.
   virtual void attach(std::span<const OpenFile> files, bool lasting) = 0;
   /// Returns with nothing in flight, also when it throws.

@@ -22,6 +22,9 @@ int open_ring(io_uring& ring, unsigned entries) {
   return -result;
 }
 
+/// Waiting for more completions than this saves little, and leaves a deep queue short meanwhile.
+constexpr std::size_t most_awaited = 4;
+
 class RingEngine final : public Engine {
  public:
   explicit RingEngine(Options given) : Engine(std::move(given)) {
@@ -55,7 +58,7 @@ class RingEngine final : public Engine {
     return error;
   }
 
-  void set_batch(std::size_t completions) override { batch_ = completions; }
+  void set_batch(std::size_t reads) override { batch_ = reads; }
 
   void attach(std::span<const OpenFile> files, bool lasting) override {
     if (std::exchange(fixed_files_, false)) io_uring_unregister_files(&ring_);
@@ -74,7 +77,7 @@ class RingEngine final : public Engine {
       if (!error_ && !limit.reached(now)) fill(blocks, now);
       const std::size_t in_flight = slots.size() - idle_.size();
       if (in_flight == 0) break;
-      const auto wanted = static_cast<unsigned>(std::min(batch_, in_flight));
+      const auto wanted = static_cast<unsigned>(std::min({batch_, most_awaited, in_flight}));
       const int result = io_uring_submit_and_wait(&ring_, wanted);
       if (result < 0 && result != -EINTR && result != -EAGAIN && result != -EBUSY) {
         throw system_failure("io_uring failed", -result);
