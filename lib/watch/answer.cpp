@@ -20,10 +20,17 @@ void add_measured(const Situation& situation, Answer& answer) {
   const Task& task = *situation.limiting.task;
   if (const auto& gives = situation.job.task_of(situation.limiting).node.storage) {
     const HostLoad& load = *situation.limiting.host;
-    answer.evidence.push_back(fmt::format(
-        "it {}, {} that gives {}.",
-        reading_words(task, read_rate_of(load), load.read_calls.or_zero()),
-        gives->shared ? "a file system" : "a disk", format_si(gives->bytes_per_second, "B/s")));
+    const auto said = std::ranges::find_if(answer.evidence, [&](const std::string& line) {
+      return line.ends_with(source_words(task) + ".");
+    });
+    std::string& line =
+        said != answer.evidence.end()
+            ? *said
+            : answer.evidence.emplace_back(fmt::format(
+                  "it {}.", reading_words(task, read_rate_of(load), load.read_calls.or_zero())));
+    line.insert(line.size() - 1,
+                fmt::format(", {} that gives {}", gives->shared ? "a file system" : "a disk",
+                            format_si(gives->bytes_per_second, "B/s")));
   }
   if (!situation.limiting.index) return;
   const auto clock_in = [&](ListedFamily family) {

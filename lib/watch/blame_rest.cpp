@@ -178,6 +178,10 @@ Answer blame_without_gpus(const Situation& situation) {
     return blind;
   }
   if (!any_own || answer.culprit == Culprit::other_users) return answer;
+  if (situation.is_held_by(Limit::io) && std::ranges::any_of(task.tally.gpus, &GpuTally::held)) {
+    answer.evidence.emplace_back("it holds memory on a GPU, which was hardly ever busy.");
+    return answer;
+  }
   return {.culprit = Culprit::job,
           .cause = "gpu_unused",
           .summary = "it gave its GPUs no work while it was watched",

@@ -196,7 +196,10 @@ Holdup held_by_threads(const Worker& worker) {
 }  // namespace
 
 double read_rate_of(const HostLoad& load) {
-  return std::max(load.read_rate.or_zero(), load.storage_rate.or_zero());
+  return Counters{.read_bytes = load.read_rate.or_zero(),
+                  .storage_bytes = load.storage_rate.or_zero(),
+                  .read_calls = load.read_calls.or_zero()}
+      .taken_bytes();
 }
 
 std::string reading_words(const Task& task, double rate, double calls) {
@@ -208,11 +211,15 @@ std::string reading_words(const Task& task, double rate, double calls) {
   } else if (calls >= 1) {
     text += fmt::format(" at {} a read", format_si(rate / calls, "B"));
   }
+  return text + source_words(task);
+}
+
+std::string source_words(const Task& task) {
   const Mount& mount = task.tally.files.mount;
-  if (mount.directory.empty()) return text;
-  text += " from " + mount.directory;
-  if (mount.type.empty()) return text;
-  return fmt::format("{} ({}{})", text, mount.shared == false ? "local " : "", mount.type);
+  if (mount.directory.empty()) return "";
+  if (mount.type.empty()) return " from " + mount.directory;
+  return fmt::format(" from {} ({}{})", mount.directory, mount.shared == false ? "local " : "",
+                     mount.type);
 }
 
 Holdup holdup_of(const Worker& worker) {

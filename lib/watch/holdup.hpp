@@ -48,5 +48,7 @@ double read_rate_of(const HostLoad& load);
 
 /// "read 150 MB/s in 6.00 kB files, about 25,000 a second, from /data (local nvme)".
 std::string reading_words(const Task& task, double rate, double calls);
+/// The end of that, from " from" on. Empty if no file was seen.
+std::string source_words(const Task& task);
 
 }  // namespace nodegauge::watch

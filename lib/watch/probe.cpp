@@ -52,7 +52,9 @@ std::vector<WatchedGpu> describe(const Monitors& monitors, const Node& node) {
 GpuSample read_gpu(gpu::Monitor& monitor) {
   const auto activity = monitor.take_activity();
   const gpu::Usage usage = monitor.usage();
-  return {usage.busy,
+  // NVML's share covers only the last moment, and can miss every burst of a GPU that is starved.
+  const bool missed = activity && usage.busy && *usage.busy < activity->multiprocessors;
+  return {missed ? activity->multiprocessors : usage.busy,
           usage.memory_bytes,
           monitor.sm_mhz(),
           monitor.memory_mhz(),

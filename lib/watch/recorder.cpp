@@ -29,7 +29,7 @@ constexpr Seconds early_interval{0.25};
 constexpr int early_samples = 12;
 /// The share of one core that sampling may take when no interval is given. With starting and
 /// saving, that keeps the whole under 0.5%.
-constexpr double cost_allowed = 0.0035;
+constexpr double cost_allowed = 0.003;
 /// How long the driver gets to tell the GPUs' state. The job's exit status waits for it.
 constexpr Seconds state_patience{1.5};
 /// SIGKILL follows SIGTERM, so the summary does not wait long for a job that takes its time.

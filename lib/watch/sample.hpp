@@ -21,6 +21,12 @@ struct Counters {
   double written_bytes = 0;  ///< Bound for storage.
   double read_calls = 0;
 
+  /// What the job took in. Read calls fetch whole pages, and mapped files need no call.
+  double taken_bytes() const {
+    constexpr double page = 4096;
+    return storage_bytes - page * read_calls > read_bytes ? storage_bytes : read_bytes;
+  }
+
   void add(const Counters& other, double factor = 1) {
     cpu_seconds += factor * other.cpu_seconds;
     read_bytes += factor * other.read_bytes;

@@ -139,8 +139,7 @@ void Tally::add_ranks(const Sample& sample, const std::vector<WatchedGpu>& watch
     tally->trainer.add(rank.trainer, weight);
     tally->loader_count.add(rank.loader_count, weight);
     tally->loaders.add(rank.loaders, weight);
-    tally->read_rate.add(std::max(rank.used.read_bytes, rank.used.storage_bytes) / sample.seconds,
-                         weight);
+    tally->read_rate.add(rank.used.taken_bytes() / sample.seconds, weight);
     tally->read_calls.add(rank.used.read_calls / sample.seconds, weight);
   }
 }

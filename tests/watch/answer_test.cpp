@@ -101,6 +101,13 @@ TEST(Answer, SmallFilesGiveTheirRateAndSizeAndALocalDiskIsAdvisedOnlyOffOne) {
   EXPECT_TRUE(has(Told({reading(150e6, 6000, true)}).words, "a local disk"));
 }
 
+TEST(Answer, AGpuThatIsNeverSeenBusyIsUnusedUnlessTheJobWaitsForItsData) {
+  SimulatedJob job = reading(150e6, 6000, false);
+  job.now.gpus[0].busy = 0;
+  EXPECT_EQ(Told({job}).brief, "job small_files");
+  EXPECT_EQ(Told({ranks(1).starve(0, 0, computing(2))}).brief, "job gpu_unused");
+}
+
 TEST(Answer, SlowLargeReadsAreNobodysFaultUntilTheStorageIsMeasured) {
   const SimulatedJob job = reading(100e6, 1e9, true);
   EXPECT_EQ(Told({job}).brief, "unknown storage");

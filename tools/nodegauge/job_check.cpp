@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <set>
+
 #include "base/activity.hpp"
 #include "base/json.hpp"
 #include "run/facts.hpp"
@@ -48,9 +50,12 @@ std::string JobCheck::run() const {
   run::Request request = run::request_for(options);
   const analysis::Criteria criteria;
   request.criteria = &criteria;
+  std::set<std::string> said;
+  const auto notice = [&](const std::string& text) {
+    if (said.insert(text).second) watch::say({text});
+  };
   return to_json(results::to_value(run::run_suites(
-                     request, {.notice = [](const std::string& text) { watch::say({text}); },
-                               .cancelled = [] { return interruption() != 0; }})),
+                     request, {.notice = notice, .cancelled = [] { return interruption() != 0; }})),
                  Layout::one_line);
 }
 
