@@ -3,6 +3,7 @@
 Run it as `torchrun --nproc-per-node 4 train.py /data/train`.
 """
 
+import contextlib
 import os
 import sys
 
@@ -13,11 +14,12 @@ device = int(os.environ.get("LOCAL_RANK", "0"))
 model = torch.nn.Linear(64, 1).to(device if torch.cuda.is_available() else "cpu")
 samples = torch.utils.data.TensorDataset(torch.randn(4096, 64), torch.randn(4096, 1))
 
-# The five lines. Loaders that start within NearGpu inherit its cores and memory.
+# The next five lines are nodegauge's. Loaders that start in NearGpu inherit its cores.
 for finding in nodegauge.preflight(sys.argv[1], cuda_device=device).findings:
     print(finding.severity.name, finding.component, finding.evidence, finding.action)
 session = nodegauge.Session()
-with nodegauge.NearGpu(session, nodegauge.gpu_of_cuda_device(session, device)):
+gpu = nodegauge.gpu_of_cuda_device(session, device) if session.node.gpus else None
+with contextlib.nullcontext() if gpu is None else nodegauge.NearGpu(session, gpu):
     batches = iter(torch.utils.data.DataLoader(samples, batch_size=256, num_workers=2))
 
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01)

@@ -133,7 +133,7 @@ std::string checkpoint_text(const std::vector<CheckpointTime>& times,
       fmt::format("\nA checkpoint of {} from one node, until it is durable\n",
                   format_bytes(request.checkpoint_bytes.value_or(usual_checkpoint_bytes)));
   for (const CheckpointTime& time : times) {
-    text += line("  {} to {} with {}, at {}{}", format_seconds(time.seconds), time.path,
+    text += line("  {} to path:{} with {}, at {}{}", format_seconds(time.seconds), time.path,
                  counted(time.writers, "writer"), format_si(time.bytes_per_second, "B/s"),
                  time.shared ? ", if no other node writes" : "");
   }

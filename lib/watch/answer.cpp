@@ -15,23 +15,34 @@ void add_once(std::vector<std::string>& lines, std::string line) {
   if (std::ranges::count(lines, line) == 0) lines.push_back(std::move(line));
 }
 
-/// Sets what the job got beside what its node was measured to give.
-void add_measured(const Situation& situation, Answer& answer) {
+/// Sets the job's reads or writes beside what its node's storage was measured to give.
+void add_storage(const Situation& situation, Answer& answer) {
   const Task& task = *situation.limiting.task;
-  if (const auto& gives = situation.job.task_of(situation.limiting).node.storage) {
-    const HostLoad& load = *situation.limiting.host;
-    const auto said = std::ranges::find_if(answer.evidence, [&](const std::string& line) {
-      return line.ends_with(source_words(task) + ".");
-    });
-    std::string& line =
-        said != answer.evidence.end()
-            ? *said
-            : answer.evidence.emplace_back(fmt::format(
-                  "it {}.", reading_words(task, read_rate_of(load), load.read_calls.or_zero())));
-    line.insert(line.size() - 1,
-                fmt::format(", {} that gives {}", gives->shared ? "a file system" : "a disk",
-                            format_si(gives->bytes_per_second, "B/s")));
+  const NodeEvidence& node = situation.job.task_of(situation.limiting).node;
+  const HostLoad& load = *situation.limiting.host;
+  if (load.write_rate.value() > read_rate_of(load)) {
+    if (node.writes && situation.is_held_by(Limit::io)) {
+      answer.evidence.push_back(fmt::format("a checkpoint to path:{} was measured at {}.",
+                                            node.writes->first,
+                                            format_si(node.writes->second, "B/s")));
+    }
+    return;
   }
+  const std::string source = source_words(task);
+  if (!node.storage || source.empty()) return;
+  auto line = std::ranges::find_if(
+      answer.evidence, [&](const std::string& each) { return each.ends_with(source + "."); });
+  if (line == answer.evidence.end()) {
+    line = answer.evidence.insert(
+        line, "it " + reading_words(task, read_rate_of(load), load.read_calls.or_zero()) + ".");
+  }
+  line->insert(line->size() - 1,
+               fmt::format(", {} that gives {}", node.storage->shared ? "a file system" : "a disk",
+                           format_si(node.storage->bytes_per_second, "B/s")));
+}
+
+void add_clock(const Situation& situation, Answer& answer) {
+  const Task& task = *situation.limiting.task;
   if (!situation.limiting.index) return;
   const auto clock_in = [&](ListedFamily family) {
     const results::CaseRecord* entry =
@@ -46,6 +57,16 @@ void add_measured(const Situation& situation, Answer& answer) {
   answer.evidence.push_back(fmt::format(
       "gpu:{} ran at {:.0f} of {} MHz{}.", gpu->index.value, *under_job, *gpu->max_sm_mhz,
       before ? fmt::format(", and at {:.0f} MHz under the pre-flight's load", *before) : ""));
+}
+
+void add_failure(const Situation& situation, Answer& answer) {
+  for (const JudgedTask& judged : situation.job.tasks) {
+    if (!judged.task->failure) continue;
+    answer.evidence.insert(answer.evidence.begin(),
+                           fmt::format("the job {} on {}, and this is about the time until then.",
+                                       *judged.task->failure, judged.task->node));
+    return;
+  }
 }
 
 void add_other_findings(const Situation& situation, Answer& answer) {
@@ -66,8 +87,10 @@ void add_unchecked(const Situation& situation, Answer& answer) {
     nodes.insert(task.node);
     const auto note = [&](const std::string& gap) { add_once(nodes_by_gap[gap], task.node); };
     if (!task.complete) note("the end of the job, which was still running or was killed");
-    if (!judged.node.measured)
-      note("the speed of links, memory and storage, which `--check` measures");
+    if (!judged.node.measured && !task.checked)
+      note("the speed of the GPUs, their links and the storage, which `--check` measures");
+    else if (!judged.node.storage && task.tally.files.seen > 0)
+      note("the speed of the storage that it read");
     if (task.tally.any_gpu_worked() && !judged.node.state_read) note("the GPUs' error state");
     for (const results::CaseRecord& entry : task.result.cases) {
       if (entry.status != Status::skipped) continue;
@@ -81,6 +104,8 @@ void add_unchecked(const Situation& situation, Answer& answer) {
                                    ? gap
                                    : fmt::format("on {}, {}", analysis::fold_hosts(where), gap));
   }
+  if (answer.cause == "gpu_bound" && situation.ranks_seen > 1 && !situation.limiting.sm_active)
+    answer.unchecked.emplace_back("its GPUs' waits for each other, which count as busy");
   if (situation.misses_ranks() && answer.cause != "ranks_unseen") {
     answer.unchecked.push_back(fmt::format(
         "{} of its {} ranks", situation.world_size - situation.ranks_seen, situation.world_size));
@@ -113,7 +138,9 @@ Explanation explain(const std::vector<Task>& tasks, const analysis::Comparison* 
   const Situation situation(explained);
   const auto node = blame_node(situation);
   Answer answer = node ? *node : blame_rest(situation);
-  add_measured(situation, answer);
+  add_storage(situation, answer);
+  add_clock(situation, answer);
+  add_failure(situation, answer);
   add_other_findings(situation, answer);
   add_unchecked(situation, answer);
   explained.answer = std::move(answer);

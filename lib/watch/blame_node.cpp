@@ -29,7 +29,8 @@ const Worker* slowed_by(const Situation& situation, const Task& task, const Find
   return nullptr;
 }
 
-/// A fault counts whatever the job does. A loss counts only in the part that the job waits for.
+/// A fault in a part that it uses counts whatever the job does. A loss counts only in the part that
+/// the job waits for.
 bool accounts_for(const Situation& situation, const Task& task, const Finding& finding) {
   namespace area = analysis::area;
   constexpr double notable_loss = 0.85;
@@ -44,6 +45,12 @@ bool accounts_for(const Situation& situation, const Task& task, const Finding& f
   const bool fails = finding.severity == Severity::fail;
   if (finding.severity == Severity::info ||
       (!fails && !(finding.ratio < notable_loss) && where != area::network))
+    return false;
+  const auto is_on_it = [&](const Worker& each) {
+    return each.task == &task && is_about(finding, each);
+  };
+  if (task.tally.any_gpu_worked() && !situation.job.workers.empty() &&
+      std::ranges::none_of(situation.job.workers, is_on_it))
     return false;
   if (!finding.ratio && (where == area::gpu || where == area::links)) return true;
 

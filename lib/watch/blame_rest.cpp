@@ -103,6 +103,14 @@ Answer blame_holdup(const Situation& situation) {
       .next_step = held.action,
       .node = situation.limiting.task->node};
   weigh_storage(situation, answer);
+  constexpr double nearly_all = 0.7;
+  if (const GpuTally* gpu = situation.limiting.gpu;
+      gpu != nullptr && situation.limiting.busy >= pause_below &&
+      gpu->longest_pause >= nearly_all * (1 - situation.limiting.busy) * gpu->in_use.seconds) {
+    answer.evidence.push_back(
+        fmt::format("most of that idle time was one pause of {}, which may not come again.",
+                    format_span(gpu->longest_pause)));
+  }
   const bool may_wait_for_ranks = held.is(holdup::waiting) || held.is(holdup::host_code);
   if (may_wait_for_ranks && situation.misses_ranks() && !situation.job.lag) {
     answer.culprit = Culprit::unknown;
@@ -168,7 +176,8 @@ Answer blame_without_gpus(const Situation& situation) {
     all_told &= !task.owns(i) ||
                 (gpu.samples >= fewest_samples && (!gpu.held || gpu.busy_while_held.value()));
   }
-  if (!all_told && !(has_none && task.gpus.empty() && !why_none.empty())) {
+  const bool surely_none = has_none && task.gpus.empty() && !why_none.empty();
+  if (!all_told && !surely_none) {
     Answer blind =
         cannot_tell("gpus_unseen",
                     task.gpu_trouble ? "its GPUs could not be watched: " + *task.gpu_trouble
@@ -178,7 +187,16 @@ Answer blame_without_gpus(const Situation& situation) {
     return blind;
   }
   if (!any_own || answer.culprit == Culprit::other_users) return answer;
-  if (situation.is_held_by(Limit::io) && std::ranges::any_of(task.tally.gpus, &GpuTally::held)) {
+  const bool held = std::ranges::any_of(task.tally.gpus, &GpuTally::held);
+  if (!held && !task.checked) {
+    return {.cause = "gpu_unused",
+            .summary = "it never opened a GPU, and whether CUDA starts here was not tested",
+            .evidence = answer.evidence,
+            .next_step =
+                "`nodegauge preflight` tests that. If it passes, check that the program "
+                "finds the GPUs and sends the model there."};
+  }
+  if (held && situation.is_held_by(Limit::io)) {
     answer.evidence.emplace_back("it holds memory on a GPU, which was hardly ever busy.");
     return answer;
   }

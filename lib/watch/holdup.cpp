@@ -39,9 +39,10 @@ struct Reads {
 
   bool are_small() const {
     constexpr double some_calls = 20;
-    if (calls < some_calls) return false;
+    constexpr double more_than_imports = 1000;
     const auto file = usual_file_bytes(task, rate, calls);
-    return file && *file < small_file ? true : rate / calls < small_read;
+    if (file && *file < small_file) return calls >= some_calls;
+    return calls >= (file ? some_calls : more_than_imports) && rate / calls < small_read;
   }
   std::string words() const { return reading_words(task, rate, calls); }
 
@@ -115,8 +116,9 @@ std::optional<Holdup> short_of_cpus(const Worker& worker) {
 /// A loader that spends this little CPU time on each read does little else than read.
 bool only_reads(const Worker& worker, double cpus) {
   constexpr double seconds_per_call = 200e-6;
+  constexpr double notable_cpus = 0.3;
   const Reads reads(worker);
-  return reads.are_small() && reads.calls * seconds_per_call >= cpus;
+  return reads.are_small() && reads.calls * seconds_per_call >= std::max(cpus, notable_cpus);
 }
 
 Holdup held_by_loaders(const Worker& worker) {
@@ -180,10 +182,10 @@ Holdup held_by_threads(const Worker& worker) {
   if (computes) {
     return {
         &holdup::host_code, used,
-        worker.loaders() >= 0.5 && worker.trainer_on_cpu() >= mostly
+        worker.loaders_on_cpu() >= 0.01 && worker.trainer_on_cpu() >= mostly
             ? "Its loaders keep up. Profile the training loop for Python code, small kernels and "
               "calls such as `.item()`."
-            : "Spread that work over more workers."};
+            : "Profile it, or spread that work over more workers (`num_workers`)."};
   }
   if (std::max(Reads(worker).rate, load.write_rate.or_zero()) >= notable_bytes)
     return held_by_storage(worker, used);

@@ -38,11 +38,11 @@ std::string advice_text(const std::vector<JobAdvice>& jobs) {
   for (const JobAdvice& job : jobs) {
     text += report::wrapped("", job.scope + ".") + report::wrapped("  ", job.answer);
     if (job.gpus == 0) continue;
-    text += report::wrapped(
-        "  ",
-        fmt::format("It used {:.1f} CPUs per GPU to keep it {:.0f}% busy: {}.", job.cpus_per_gpu,
-                    100 * job.busy,
-                    job.ask_for ? fmt::format("ask for {}", *job.ask_for) : "more would not help"));
+    text += report::wrapped("  ",
+                            fmt::format("It used {:.1f} CPUs per GPU to keep it {:.0f}% busy: {}.",
+                                        job.cpus_per_gpu, 100 * job.busy,
+                                        job.ask_for ? fmt::format("ask for {}", *job.ask_for)
+                                                    : "more would not help, as it is written"));
   }
   return text;
 }

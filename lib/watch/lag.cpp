@@ -53,7 +53,7 @@ bool others_work_on(const Lag& lag) {
 
 std::optional<Lag> lag_in_feeding(const std::vector<Worker>& workers) {
   // The others wait inside a collective's kernel, which counts as busy.
-  const auto idler = split_by(workers, [](const Worker& each) { return 1 - each.busy; });
+  auto idler = split_by(workers, [](const Worker& each) { return 1 - each.busy; });
   if (idler && std::ranges::all_of(idler->slow, [](auto* each) { return is_pressed(*each); }))
     return idler;
   for (const Figure figure : pressures) {

@@ -53,6 +53,8 @@ void add_evidence(const Task& task, const analysis::Comparison& comparison, Node
   for (const results::CaseResult& figure : analysis::latest_figures(*node)) {
     const analysis::CaseInfo& info = comparison.fleet.info(figure);
     found.measured |= !info.is(family::job_load);
+    if (info.is(family::checkpoint) && (!found.writes || figure.value() > found.writes->second))
+      found.writes = {info.path, figure.value()};
     if (info.is(family::sequential) && figure.text(evidence::cache) != word::warm &&
         holds_data(task, *node, info.path) && (!best || figure.value() > best->bytes_per_second))
       best = {figure.value(), task.tally.files.mount.shared != false};

@@ -19,7 +19,8 @@ struct StorageRate {
 struct NodeEvidence {
   std::vector<Finding> findings;       ///< Worst first, and without those of other jobs' parts.
   std::optional<StorageRate> storage;  ///< Of the file system that the task read from.
-  bool measured = false;               ///< There are figures beyond the task's own clocks.
+  std::optional<std::pair<std::string, double>> writes;  ///< A path's label, and its best rate.
+  bool measured = false;  ///< There are figures beyond the task's own clocks.
   bool state_read = false;
 };
 

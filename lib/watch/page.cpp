@@ -126,8 +126,8 @@ std::string ranks_section(const RankTable& table) {
     html += "</tr>\n";
   }
   return html +
-         "</tbody></table></div><p class=\"muted\">Occupied: the share of their time in which "
-         "a rank's loaders computed, read or slept, and did not wait for it.</p>\n";
+         "</tbody></table></div><p class=\"muted\">Occupied: how much of the time a "
+         "rank's loaders computed, read or slept. For the rest they were ahead of it.</p>\n";
 }
 
 std::string task_section(const Explanation& explained, const JudgedTask& judged) {

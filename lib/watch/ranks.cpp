@@ -65,10 +65,19 @@ void add_process(Occupation& occupation, const ProcessSample& process, double se
   occupation.on_timer += process.wait == Wait::timer ? 1 : 0;
 }
 
-/// Frameworks keep helpers that hardly ever wake, and shells only wait for their children.
-bool is_loader(const ProcessSample& process) {
-  return process.wait == Wait::other ? process.main_thread.ran > 0 || process.own_seconds > 0
-                                     : process.wait != Wait::children;
+double wanted_seconds(const ProcessSample& process) {
+  const double wanted = process.main_thread.ran + process.main_thread.queued;
+  return wanted > 0 ? wanted : process.own_seconds;
+}
+
+/// Shells only wait for their children. Loggers, and the loaders of a data set that is not in use,
+/// do far less than the rank's busiest child.
+bool is_loader(const ProcessSample& process, double busiest) {
+  constexpr double least_share = 0.1;
+  if (process.wait == Wait::cpu || process.wait == Wait::storage) return true;
+  const double own = wanted_seconds(process);
+  return process.wait != Wait::children && own >= least_share * busiest &&
+         (own > 0 || process.wait == Wait::timer);
 }
 
 }  // namespace
@@ -83,6 +92,11 @@ std::vector<RankSample> find_ranks(const Sample& sample) {
   Leaders leaders = on_gpus(sample, members);
   if (leaders.empty()) leaders = by_variables(members, launcher);
 
+  std::map<const RankSample*, double> busiest;
+  for (const ProcessSample& process : sample.host.members) {
+    double& most = busiest[leader_over(process.id, members, leaders)];
+    if (!leaders.contains(process.id)) most = std::max(most, wanted_seconds(process));
+  }
   for (const ProcessSample& process : sample.host.members) {
     RankSample* rank = leader_over(process.id, members, leaders);
     if (rank == nullptr) continue;
@@ -92,7 +106,7 @@ std::vector<RankSample> find_ranks(const Sample& sample) {
       rank->trainer.cpus = process.own_seconds / sample.seconds;
       rank->loaders.cpus -= rank->trainer.cpus;
       add_process(rank->trainer, process, sample.seconds);
-    } else if (is_loader(process)) {
+    } else if (is_loader(process, busiest[rank])) {
       ++rank->loader_count;
       add_process(rank->loaders, process, sample.seconds);
     }

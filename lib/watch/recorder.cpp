@@ -79,10 +79,12 @@ class Alarm {
       const double left = std::clamp(-since(std::min(time, end_)).count(), 0.0, 1.0);
       pollfd wrapper{.fd = socket_, .events = POLLIN};
       if (poll(&wrapper, 1, 1 + static_cast<int>(left * 1e3)) != 1) continue;
-      char byte = 0;
-      return read(socket_, &byte, 1) == 1 ? Woken::job_never_started : Woken::job_ended;
+      if (auto told = read_all(socket_); told && !told->empty()) failure = std::move(told);
+      return failure == never_started ? Woken::job_never_started : Woken::job_ended;
     }
   }
+
+  std::optional<std::string> failure;  ///< Of the job.
 
  private:
   int socket_;
@@ -90,10 +92,9 @@ class Alarm {
 };
 
 /// False if the job never started.
-bool sample_to_end(Recording& recording, const Options& options) {
+bool sample_to_end(Recording& recording, Alarm& alarm, const Options& options) {
   const bool wrapped = options.target.wrapper;
   LiveView view(getpgid(wrapped ? options.target.process : 0));
-  Alarm alarm(options);
   Instant saved = Clock::now();
   Seconds cost{0};  // Of a sample, smoothed.
   double counted = 0;
@@ -157,9 +158,11 @@ void record(const Options& options) {
                          : fmt::format("job {} has no process on this node", target.job));
   }
   if (target.wrapper) send(wrapper_socket, "r", 1, MSG_NOSIGNAL);
-  if (!sample_to_end(recording, options)) return;
+  Alarm alarm(options);
+  if (!sample_to_end(recording, alarm, options)) return;
   recording.read_state(state_patience);
-  const std::vector tasks{recording.task(true)};
+  std::vector tasks{recording.task(true)};
+  tasks[0].failure = alarm.failure;
   const Explanation explained = explain(tasks);
   say(summary_lines(explained));
   save(explained, recording.cpu_seconds(), options.out);

@@ -73,7 +73,8 @@ void GpuTally::add(const Sample& sample, const GpuSample& gpu, const CpuSet& nea
   if (!first_watts) first_watts = gpu.watts;
   watts_changed |= gpu.watts != first_watts;
   const std::optional<double> busy = gpu.ours ? gpu.busy : 0;
-  worked |= busy > 0;
+  // The sample in which work begins still has some of the start-up in it, such as its imports.
+  const bool under_way = std::exchange(worked, worked || busy > 0);
   if (worked && busy) {
     since_use.seconds += sample.seconds;
     ++since_use.samples;
@@ -81,7 +82,7 @@ void GpuTally::add(const Sample& sample, const GpuSample& gpu, const CpuSet& nea
     since_use.sm_active.add(gpu.ours ? gpu.sm_active : std::nullopt, sample.seconds);
     since_use.tensor_active.add(gpu.ours ? gpu.tensor_active : std::nullopt, sample.seconds);
     since_use.with_strangers.add(gpu.strangers, sample.seconds);
-    since_use.while_idle.add(sample, idle_weight(*busy));
+    if (under_way) since_use.while_idle.add(sample, idle_weight(*busy));
     pause = *busy < pause_below ? pause + sample.seconds : 0;
   }
   if (!gpu.ours) return;
@@ -156,8 +157,11 @@ void Tally::add(const Sample& sample, const std::vector<WatchedGpu>& watched) {
   for (std::size_t i = 0; i < sample.gpus.size(); ++i) {
     gpus[i].add(sample, sample.gpus[i], watched[i].near_cpus);
   }
-  if (starting && any_gpu_worked()) ranks.clear();
-  add_ranks(sample, watched);
+  if (starting && any_gpu_worked()) {
+    ranks.clear();
+  } else {
+    add_ranks(sample, watched);
+  }
   for (const LinkSample& link : sample.links) {
     auto total = std::ranges::find(links, link.name, &LinkSample::name);
     if (total == links.end()) total = links.insert(total, {.name = link.name});

@@ -16,6 +16,7 @@ struct Task {
   std::string job;  ///< The scheduler's id, if any.
   std::string started;
   bool complete = true;
+  std::optional<std::string> failure;  ///< "exited with status 1".
   std::vector<std::string> command;
   std::vector<WatchedGpu> gpus;  ///< One for each of `tally.gpus`.
   std::optional<std::string> gpu_trouble;

@@ -49,6 +49,7 @@ Facts document_of(const Explanation& explained, double sampler_cpu_seconds) {
     gpus.emplace_back(std::move(facts));
   }
   all.set("gpus", std::move(gpus));
+  all.set("failure", task.failure);
   all.set("gpu_trouble", task.gpu_trouble);
   all.merge({{"totals", std::move(totals)},
              {"answer", to_value(explained.answer)},
@@ -69,6 +70,7 @@ Task task_from(const Value& document) {
             .job = document["job"].text().value_or(""),
             .started = document["started"].text().value_or(""),
             .complete = document["complete"].flag().value_or(true),
+            .failure = document["failure"].text(),
             .gpu_trouble = document["gpu_trouble"].text(),
             .checked = document["checked"].flag().value_or(false),
             .timeline = document["timeline"].facts()};

@@ -7,6 +7,7 @@
 
 #include "analysis/assessment.hpp"
 #include "analysis/causes/table.hpp"
+#include "analysis/wiring.hpp"
 #include "base/number_list.hpp"
 #include "base/units.hpp"
 #include "watch/holdup.hpp"
@@ -81,7 +82,8 @@ std::optional<Remark> judge_placement(const GpuTally& gpu, const WatchedGpu& wat
 
 /// Only the width is judged: a healthy link lowers its speed whenever it has little to carry.
 std::optional<Remark> judge_link(const GpuTally& gpu, const Gpu& facts) {
-  const auto possible = std::min(facts.pcie.card_width, facts.pcie.slot_width);
+  const auto possible = std::min({facts.pcie.card_width, facts.pcie.slot_width,
+                                  std::optional(analysis::fewest_lanes(facts).value_or(16))});
   if (facts.host_link == "nvlink" || !(gpu.widest_link > 0 && gpu.widest_link < possible))
     return {};
   return Remark{.verdict = "narrow_link",

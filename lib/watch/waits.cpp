@@ -23,7 +23,7 @@ Wait wait_in_call(pid_t process, const std::string& text) {
   const auto parts = words(text);
   const auto call = parts.size() > 1 ? parse_number<int>(parts[0]) : std::nullopt;
   if (!call) return Wait::other;
-  const auto first = std::strtoul(parts[1].data(), nullptr, 16);
+  const auto first = std::strtoul(std::string(parts[1]).c_str(), nullptr, 16);
   if (std::ranges::count(on_path, *call) > 0) return Wait::storage;
   if (std::ranges::count(on_descriptor, *call) > 0)
     return open_file_of(process, static_cast<int>(first)) ? Wait::storage : Wait::other;

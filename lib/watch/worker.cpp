@@ -41,6 +41,11 @@ double Worker::loaders_on_timer() const {
 }
 
 double Worker::loaders_occupied() const {
+  // Children that it does not wait for are not what feeds it. Its other threads may well be busy.
+  constexpr double mostly = 0.75;
+  if (rank != nullptr && of_idle_time(*this, rank->trainer.running.or_zero() +
+                                                 rank->trainer.in_io.or_zero() - busy) >= mostly)
+    return 0;
   return std::min(1.0, loaders_on_cpu() + loaders_in_io() + loaders_on_timer());
 }
 

@@ -85,8 +85,8 @@ class Recorder {
     if (process_) kill(process_->id(), number);
   }
 
-  void finish(bool job_started) {
-    if (!job_started) send(socket_.get(), "x", 1, MSG_NOSIGNAL);
+  void finish(const std::string& failure) {
+    if (!failure.empty()) send(socket_.get(), failure.data(), failure.size(), MSG_NOSIGNAL);
     shutdown(socket_.get(), SHUT_WR);
     if (process_) finish_process();
   }
@@ -178,12 +178,14 @@ int run_wrapped(const std::vector<std::string>& job, const std::vector<std::stri
   const pid_t child = start(job, signals);
   if (child < 0) {
     const int cause = errno;
-    beside.finish(false);
+    beside.finish(std::string(never_started));
     say({fmt::format("cannot start {}: {}", job.front(), errno_text(cause))});
     return cause == ENOENT ? 127 : 126;  // What a shell gives.
   }
   const int status = supervise(child, beside, signals);
-  beside.finish(true);
+  const Exit exit =
+      WIFEXITED(status) ? Exit{.code = WEXITSTATUS(status)} : Exit{.signal = WTERMSIG(status)};
+  beside.finish(exit.ok() ? "" : exit.describe());
   if (WIFEXITED(status)) return WEXITSTATUS(status);
 
   const rlimit no_core{};  // Ours would overwrite the job's.

@@ -8,8 +8,9 @@ namespace nodegauge::watch {
 
 /// The descriptor on which a recorder finds its socket to the wrapper. The recorder sends a byte
 /// when it is ready for the job to start. The wrapper closes its end when the job is over, after
-/// sending a byte if the job never started.
+/// sending `never_started`, or how the job failed.
 inline constexpr int wrapper_socket = 3;
+inline constexpr std::string_view never_started = "never started";
 /// And the one on which it finds what the wrapper has to tell it.
 inline constexpr int wrapper_note = 4;
 

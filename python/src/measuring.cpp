@@ -59,7 +59,7 @@ void add_request(nb::module_& module, const char* name, Result (*measure)(Sessio
 
 template <class Result, class... Parameters, class... Names>
 void add_call(nb::module_& module, const char* name, Result (*measure)(Session&, Parameters...),
-              const char* help, Names... names) {
+              const char* help, const Names&... names) {
   const auto call = [measure](PythonSession& session, Parameters... values) {
     return session.use([&](Session& own) { return measure(own, values...); });
   };

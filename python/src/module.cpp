@@ -32,6 +32,7 @@ void bind_errors(nb::module_& module) {
 }  // namespace
 
 nb::object to_text(std::string_view text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size goes with it.
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }
 
@@ -46,7 +47,7 @@ nb::object to_python(const Value& value) {
     return items;
   }
   if (!value.is_facts()) return nb::none();
-  const nb::dict entries;
+  nb::dict entries;
   for (const auto& [name, item] : value.facts().entries()) entries[to_text(name)] = to_python(item);
   return entries;
 }
@@ -61,7 +62,7 @@ nb::object plain(nb::handle item) {
   if (nb::hasattr(item, "__fspath__")) return nb::str(item);
   if (nb::hasattr(item, "_name_")) return item.attr("_name_");
   if (!nb::hasattr(item, "__match_args__")) return nb::borrow(item);
-  const nb::dict entries;
+  nb::dict entries;
   for (const nb::handle name : item.attr("__match_args__")) entries[name] = plain(item.attr(name));
   return entries;
 }

@@ -82,6 +82,21 @@ TEST(Answer, BusyLoadersAreTooFewOnlyWhileThereAreCpusToSpare) {
             "job too_few_cpus");
 }
 
+TEST(Answer, AChildThatSleepsIsNotTheLimitOfARankThatComputes) {
+  SimulatedJob job = SimulatedJob().with_ranks(0, 1, 1).starve(0, 0.2, {.on_timer = 1});
+  job.now.ranks[0].trainer = computing(1);
+  job.now.host = SimulatedJob::host({.cpu_seconds = 1}, 1, 0);
+  EXPECT_EQ(Told({job}).brief, "job host_code");
+  job.now.ranks[0].used = {.read_bytes = 1.5e6, .read_calls = 190};  // Python's imports.
+  EXPECT_EQ(Told({job}).brief, "job host_code");
+}
+
+TEST(Answer, OnePauseIsToldFromASteadyLimit) {
+  SimulatedJob job = ranks(1).pass(3).starve(0, 0, computing(2)).pass(40);
+  EXPECT_TRUE(has(Told({job.starve(0, 0.97, computing(0.4))}).words, "one pause of 40 s"));
+  EXPECT_FALSE(has(Told({ranks(1).starve(0, 0.4, computing(2))}).words, "one pause"));
+}
+
 TEST(Answer, NeighboursAreBlamedOnlyIfTheJobQueuesBehindThem) {
   SimulatedJob job = ranks(1).starve(0, 0.3, {.cpus = 0.8, .queued = 1.2, .running = 2});
   job.now.host.foreign_cpus = 6.5;

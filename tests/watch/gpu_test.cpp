@@ -40,6 +40,7 @@ TEST_F(WatchingGpus, NeverUsedAndNoContextOfOurOwn) {
   const Output output = watch_on_node("exec sleep 1.5");
   EXPECT_EQ(verdicts(), (Verdicts{"gpu:0 never_used", "gpu:1 never_used", "job waiting"}));
   EXPECT_TRUE(has(output.err, "gpu:0-1: never used")) << output.err;
+  EXPECT_TRUE(has(output.err, "Cannot tell, because it never opened a GPU")) << output.err;
   EXPECT_EQ(node->log("opened_by"), "");
   EXPECT_EQ(node->contexts_made(0), 0);
   EXPECT_EQ(node->violations(), "");
@@ -100,6 +101,15 @@ TEST_F(WatchingGpus, AStandingFaultIsTheNodesWhateverTheJobDoes) {
   EXPECT_EQ(run_program({"nodegauge", "compare", dir / "out.json"}).status, 1);
 }
 
+TEST_F(WatchingGpus, AFaultInAGpuThatTheJobLeftAloneIsNotTheAnswer) {
+  spec = healthy_node(2);
+  inject("remap-failed");
+  const Output output = watch_on_node(job(1, 1.5, "true") + "; exit 3");
+  EXPECT_EQ(cause(), "gpu_bound");
+  for (const char* part : {"Also: gpu_memory_errors on gpu:1", "the job exited with status 3"})
+    EXPECT_TRUE(has(output.err, part)) << output.err;
+}
+
 TEST_F(WatchingGpus, ErrorsThatRiseUnderTheJobAreFound) {
   inject("pcie-replays");
   spec.gpu(0).reports_activity = true;
@@ -124,11 +134,13 @@ TEST_F(WatchingGpus, ThePreflightIsACommandWithAStatus) {
   const Output healthy = run_program({"nodegauge", "preflight", "--format=json"}, variables);
   EXPECT_EQ(healthy.status, 0) << healthy.out;
   EXPECT_FALSE(parse_json(healthy.out)["measured"].list().empty());
+  EXPECT_EQ(run_program({"nodegauge", "preflight", "--dataset", dir / "typo"}, variables).status,
+            2);
   inject("remap-failed");
   boot();
   const Output faulty = run_program({"nodegauge", "preflight"}, variables);
   EXPECT_EQ(faulty.status, 1);
-  EXPECT_TRUE(faulty.out.starts_with("FAIL")) << faulty.out;
+  EXPECT_TRUE(has(faulty.out, "FAIL")) << faulty.out;
   variables["CUDA_VISIBLE_DEVICES"] = "";
   const Output nothing = run_program({"nodegauge", "preflight"}, variables);
   EXPECT_EQ(nothing.status, 2);

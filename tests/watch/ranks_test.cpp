@@ -54,6 +54,15 @@ TEST(Ranks, AreLedByTheirWorkingProcessAndHaveTheirOwnLoaders) {
   EXPECT_EQ(found[1].loaders.on_timer, 1);
 }
 
+TEST(Ranks, LoggersAndIdleWorkersAreNoLoaders) {
+  watch::Sample sample = launched();
+  std::vector<watch::ProcessSample>& members = sample.host.members;
+  members[2].main_thread.ran = 0.9;
+  members[3].main_thread.ran = 0.001;
+  members.push_back({.id = 14, .parent = 11, .wait = Wait::timer});
+  EXPECT_EQ(watch::find_ranks(sample).at(0).loader_count, 1);
+}
+
 TEST(Ranks, AStrayContextOnTheFirstGpuDoesNotMoveOne) {
   watch::Sample sample = launched();
   using Processes = std::vector<gpu::GpuProcess>;

@@ -53,7 +53,7 @@ TEST_F(Judging, AHungMountIsIoThoughNothingIsRead) {
 TEST_F(Judging, OneBusyLoaderAmongIdleCpusIsCpuEvenAsItReads) {
   alternate(host({.cpu_seconds = 1, .read_bytes = 1e8}, 1, 0));
   EXPECT_EQ(verdicts(), "starved_by_cpu");
-  EXPECT_TRUE(first_line().ends_with("more workers."));
+  EXPECT_TRUE(first_line().ends_with("more workers (`num_workers`)."));
 }
 
 TEST_F(Judging, FullCpusOutweighAFewBlockedThreads) {

@@ -99,6 +99,8 @@ int advise(const Arguments& arguments) {
   const std::vector<watch::JobAdvice> jobs = take_watched_jobs(runs);
   const analysis::Comparison comparison = analysis::compare(std::move(runs), criteria);
   const analysis::Advice advice = analysis::advise(comparison, settings->request);
+  if (advice.types.empty() && !jobs.empty() && settings->request.checkpoint_bytes)
+    throw UsageError("--checkpoint needs a result of `nodegauge run --suite storage --path DIR`");
   if (advice.types.empty() && jobs.empty()) {
     analysis::require_figures(comparison);
     throw UsageError("these are other programs' results; advice needs one from `nodegauge run`");

@@ -48,10 +48,10 @@ int explain(const Arguments& arguments) {
   for (const watch::Task& task : inputs.tasks) given.emplace_back(task.file);
   protect_inputs("--out", out, given);
   if (inputs.tasks.empty()) {
-    throw UsageError(
-        inputs.unread.empty()
-            ? "no timeline was found; `nodegauge watch --out DIR/ -- COMMAND` writes one as JSON"
-            : inputs.unread.front().file + ": " + inputs.unread.front().reason);
+    throw UsageError(inputs.unread.empty()
+                         ? "no timeline was found; `nodegauge watch --out DIR/ -- COMMAND` writes "
+                           "one, as JSON and not as a page"
+                         : inputs.unread.front().file + ": " + inputs.unread.front().reason);
   }
 
   std::erase_if(inputs.tasks,

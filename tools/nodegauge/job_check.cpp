@@ -38,6 +38,7 @@ std::string JobCheck::run() const {
   // The tasks of one node must not measure the same part at once.
   if (own.local_rank.value_or(0) == 0 && !(no_scratch && paths.empty())) {
     options.suites.emplace_back(suites::storage_suite.name);
+    options.flags.emplace_back("--writers=1");
     options.flags.insert(options.flags.end(), paths.begin(), paths.end());
   }
   if (own.local_rank && own.world_size > 1) {

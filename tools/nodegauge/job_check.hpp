@@ -7,7 +7,7 @@
 
 namespace nodegauge::commands {
 
-/// The pre-flight of `watch --check`: the copies, arithmetic and reads of `run --profile quick`.
+/// The pre-flight of `watch --check`: the copies, arithmetic and storage of `run --profile quick`.
 struct JobCheck {
   bool wanted = false;
   bool no_scratch = false;

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include <nodegauge/preflight.hpp>
@@ -11,16 +12,24 @@
 #include "commands.hpp"
 #include "judging.hpp"
 #include "report/formats.hpp"
+#include "suites/catalogue.hpp"
 
 namespace nodegauge::commands {
 namespace {
 
-std::string preflight_text(const PreflightReport& found) {
+/// Why silence is no pass, if it is not.
+std::string gap_in(const PreflightReport& found, const PreflightOptions& options) {
+  if (found.measured.empty()) return "Nothing was measured.";
+  const bool read = std::ranges::any_of(found.measured, [](const std::string& id) {
+    return id.starts_with(suites::storage_suite.name);
+  });
+  return options.dataset.empty() || read ? "" : "The data set was not read.";
+}
+
+std::string preflight_text(const PreflightReport& found, const std::string& gap) {
   const report::TextStyle style{report::colour_wanted(STDOUT_FILENO), true};
   const bool faulty = analysis::exit_status({.findings = found.findings}, "warn") != 0;
-  std::string text = faulty                   ? ""
-                     : found.measured.empty() ? "Nothing was measured.\n"
-                                              : "No fault found.\n";
+  std::string text = !gap.empty() ? gap + "\n" : faulty ? "" : "No fault found.\n";
   text += report::findings_text(found.findings, report::screen_lines, style);
   std::vector<std::string> titles;
   titles.reserve(found.measured.size());
@@ -33,10 +42,11 @@ std::string preflight_text(const PreflightReport& found) {
 }  // namespace
 
 int preflight(const Arguments& arguments) {
-  CommandLine line("nodegauge preflight",
-                   "Checks one GPU and a job's data in a few seconds. Exit status: 0 nothing at or "
-                   "above --fail-on, 1 something is, 2 nothing could be measured.",
-                   "nodegauge preflight --dataset /data/train && python train.py");
+  CommandLine line(
+      "nodegauge preflight",
+      "Checks one GPU and a job's data in a few seconds. Exit status: 0 nothing at or "
+      "above --fail-on, 1 something is, 2 nothing, or not the data, could be measured.",
+      "nodegauge preflight --dataset /data/train && python train.py");
   PreflightOptions options{.deadline = Seconds(15)};
   std::string fail_on = "fail";
   std::string format = "text";
@@ -58,14 +68,15 @@ int preflight(const Arguments& arguments) {
   if (!line.parse(arguments)) return 0;
 
   const PreflightReport found = nodegauge::preflight(options);
+  const std::string gap = gap_in(found, options);
   const Verdict verdict{.findings = found.findings};
-  print(format == "text" ? preflight_text(found)
+  print(format == "text" ? preflight_text(found, gap)
                          : to_json(Facts{{"findings", report::to_value(verdict)["findings"]},
                                          {"measured", found.measured},
                                          {"unchecked", found.unchecked}}));
   const int status = analysis::exit_status(verdict, fail_on);
   // A thread may be stuck in the driver, whose exit handlers would wait for it.
-  std::_Exit(status == 0 && found.measured.empty() ? exit_unable : status);
+  std::_Exit(status == 0 && !gap.empty() ? exit_unable : status);
 }
 
 }  // namespace nodegauge::commands
