@@ -1,6 +1,7 @@
 #include "analysis/common_ends.hpp"
 
 #include <algorithm>
+#include <cstdint>
 #include <numeric>
 #include <optional>
 
