@@ -3,8 +3,8 @@
 #include <infiniband/verbs.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <cstddef>
+#include <cstdio>
 #include <cstring>
 #include <deque>
 #include <fstream>
