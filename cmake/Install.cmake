@@ -17,7 +17,7 @@ endforeach()
 install(TARGETS ${programs} RUNTIME COMPONENT nodegauge_runtime)
 install(TARGETS nodegauge EXPORT nodegaugeTargets
         LIBRARY COMPONENT nodegauge_runtime NAMELINK_COMPONENT nodegauge_development)
-install(FILES README.md DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/nodegauge"
+install(FILES README.md CONTRIBUTING.md DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/nodegauge"
         COMPONENT nodegauge_runtime OPTIONAL)
 install(DIRECTORY data docs examples DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/nodegauge"
         USE_SOURCE_PERMISSIONS COMPONENT nodegauge_runtime OPTIONAL PATTERN build EXCLUDE)

@@ -69,7 +69,7 @@ struct Gpu {
 
 struct Link {
   std::string name;
-  std::string kind;  ///< "ethernet" or "infiniband".
+  std::string kind;  ///< "ethernet", "infiniband", or "other" as for EFA.
   std::optional<bool> up;
   std::optional<double> bits_per_second;
 };

@@ -119,32 +119,10 @@ std::string format_figure(const Family& family, double value, Unit unit) {
   if (unit == Unit::none) return format_seconds(value);
   if (unit == Unit::bytes) return format_si(value, "B/s");
   const bool takes_prefix = family.items.find_first_of(" /") != 0;
+  constexpr double longest_count = 1e6;
+  if (family.items.starts_with(' ') && value >= 999.5 && value < longest_count)
+    return fmt::format("{:.0f}{}", value, family.items);
   return takes_prefix ? format_si(value, family.items) : format_si(value, "").append(family.items);
-}
-
-std::string case_title(const CaseId& id) {
-  if (id.family().kind == Kind::foreign) return id.text();
-  std::string title(id.family().title.empty() ? id.family_name() : id.family().title);
-  std::ranges::replace(title, '/', ' ');
-  for (const auto& [key, value, text] : id.parts()) {
-    if (value == "*") continue;
-    if (key == id_key::bytes) {
-      const std::uint64_t bytes = parse_number<std::uint64_t>(value).value_or(0);
-      const Kind kind = id.family().kind;
-      const bool usual = kind == Kind::port || kind == Kind::between_nodes
-                             ? bytes == usual_write_bytes || id.family() != family::loopback
-                             : bytes == headline_bytes;
-      if (!usual || id.imported()) title += " " + format_bytes(bytes);
-    } else {
-      if (key == id_key::memory && value == word::gpu) {
-        title += " GPUDirect";
-        continue;
-      }
-      const bool side = key == id_key::numa && (value == word::local || value == word::remote);
-      title.append(" ").append(key.terse || side ? value : text);
-    }
-  }
-  return title;
 }
 
 }  // namespace nodegauge::analysis

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "analysis/case_title.hpp"
 #include "schema/case_id.hpp"
 
 namespace nodegauge::analysis {
@@ -70,6 +71,11 @@ struct CaseInfo {
   bool fills_link_ = false;
 };
 
+/// The time that a GPU takes to wake or start, which scatters more than any other.
+inline bool is_of_waking(const CaseInfo& info) {
+  return info.kind == Kind::wake || info.kind == Kind::cold_start;
+}
+
 /// A smaller copy is too short to reach the rate of its link.
 inline constexpr double large_copy_bytes = 16 << 20;
 /// The size that every profile copies.
@@ -77,9 +83,5 @@ inline constexpr std::uint64_t headline_bytes = 64 << 20;
 
 /// "24.5 GB/s", "13.6 TFLOP/s" or "112 us".
 std::string format_figure(const Family& family, double value, Unit unit);
-
-/// A short name for a case id or a pool: "h2d pinned local".
-std::string case_title(const CaseId& id);
-inline std::string case_title(const std::string& id) { return case_title(CaseId(id)); }
 
 }  // namespace nodegauge::analysis

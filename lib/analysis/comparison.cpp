@@ -275,9 +275,14 @@ void require_figures(const Comparison& comparison) {
         "subfolders");
   const FleetNode& node = comparison.fleet.nodes.front();
   const std::vector<CaseResult> gaps = open_gaps(node);
-  const std::string_view reason = gaps.empty() ? "" : gaps.front().reason();
-  throw UsageError(fmt::format("no figure to judge: {} holds none{}{}", node.runs.back()->file,
-                               reason.empty() ? "" : ": ", reason));
+  // A suite that has nothing to measure here says less than a case that was tried.
+  const auto telling = std::ranges::max_element(
+      gaps, {}, [](const CaseResult& gap) { return gap.id().find('/') != std::string::npos; });
+  const std::string_view reason = gaps.empty() ? "" : telling->reason();
+  const std::string& file = node.runs.back()->file;
+  throw UsageError(fmt::format("no figure to judge: {} holds none{}{}",
+                               file.empty() ? "the result" : file, reason.empty() ? "" : ": ",
+                               reason));
 }
 
 void add_finding(Verdict& verdict, Finding finding, const Criteria& criteria) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/units.hpp"
+#include "schema/file_systems.hpp"
 
 namespace nodegauge::analysis {
 namespace {
@@ -95,13 +96,16 @@ bool is_cached_by_accident(const CaseResult& figure, const CaseInfo& info) {
   if (info.path.empty()) return false;
   const std::string_view cache = figure.text(evidence::cache);
   if (cache == word::cold || info.id[id_key::cache] == word::warm) return false;
-  // Only root can make a local disk forget its inodes, so its scan is warm on every node.
+  const Mount* mount = find_mount(figure.run(), info.path);
+  // Only root can make a local disk or Lustre forget its inodes, so a scan is warm on every node.
   if (cache == word::warm)
-    return !info.is(family::scan) || figure.text(evidence::transport) != word::local;
+    return !info.is(family::scan) || (figure.text(evidence::transport) != word::local &&
+                                      (mount == nullptr || !answers_status_itself(mount->type)));
 
   // Without proof either way, more than all its links can carry did not come from a server.
-  const Mount* mount = find_mount(figure.run(), info.path);
-  if (mount == nullptr || mount->shared != true || figure.unit() != Unit::bytes) return false;
+  if (mount == nullptr || mount->shared != true || figure.unit() != Unit::bytes ||
+      may_bypass_links(mount->type))
+    return false;
   double bits = 0;
   for (const Link& link : figure.run().node.links) {
     if (link.up == false) continue;

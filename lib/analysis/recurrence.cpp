@@ -200,10 +200,12 @@ std::vector<Finding> mark_findings(const Fleet& fleet, const FleetNode& node,
   }
   std::vector<Finding> fixed;
   for (Finding& old : earlier) {
-    // A graver fault of the same part may hide it.
+    // A graver fault of the same part may hide it, and so may a run that measured too little.
     const bool stands = std::ranges::any_of(findings, [&](const Finding& finding) {
+      const bool blind =
+          finding.cause == cause::not_measured.id && finding.component == Component().text();
       return finding.severity > Severity::info &&
-             (is_same_fault(old, finding) ||
+             (blind || is_same_fault(old, finding) ||
               (finding.component == old.component && finding.component != Component().text()));
     });
     if (!stands && mark_if_mended(fleet, node, before, old)) fixed.push_back(std::move(old));

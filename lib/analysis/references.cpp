@@ -35,6 +35,12 @@ std::optional<Severity> loss_against(const Assessment& reading, const Expectatio
                                                                      : Severity::warn;
 }
 
+/// What the hardware should give is a rate, which a bare time cannot be held against.
+bool lacks_its_rate(const Assessment& reading) {
+  return reading.figure.unit() == Unit::none && reading.info->id.family().unit != Unit::none &&
+         reading.info->kind != Kind::scaling;
+}
+
 void note(Assessment& reading, const Judgement& judgement) {
   reading.reference = judgement.basis->reference;
   reading.basis = judgement.basis;
@@ -61,6 +67,7 @@ void compare_to_references(const Fleet& fleet, std::vector<Assessment>& readings
     for (Provider* const provider : providers) {
       const auto expected = provider(node, reading);
       if (!expected || !(expected->speed > 0)) continue;
+      if (expected->basis->reference == Reference::ceiling && lacks_its_rate(reading)) continue;
       const double ratio = reading.figure.speed() / expected->speed;
       const Judgement judgement{expected->basis, ratio, loss_against(reading, *expected, ratio)};
       if (reading.reference == Reference::none || judgement.loss > reading.loss)

@@ -106,7 +106,11 @@ void RuleContext::report(Diagnosis diagnosis, const Which& explains) {
     // What all nodes share by design cannot be why this one is slower than they are.
     if (finding.severity == Severity::info && !(by_ceiling && reading.loss)) continue;
     reading.explained = true;
-    if (!leads && !reading.loss && (by_ceiling || reading.ratio > visibly_slow)) continue;
+    const double beyond_noise = std::min(visibly_slow, 1 - reading.info->tolerance.warn_floor);
+    if (!leads && !reading.loss && (by_ceiling || reading.ratio > beyond_noise)) continue;
+    if (is_of_waking(*reading.info) && cause.area != area::idle &&
+        !(diagnosis.lead != nullptr && is_of_waking(*diagnosis.lead->info)))
+      continue;
     reading.shown = finding.severity;
     if (!named.contains(reading.info->id.text())) finding.cases.push_back(reading.info->id.text());
   }

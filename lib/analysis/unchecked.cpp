@@ -130,7 +130,7 @@ void list_gaps(const RuleContext& context, Blanks& blanks) {
     };
     if (titles.size() > 1 || std::ranges::any_of(context.readings, beside)) {
       title = fmt::format("{} case{} of {}", gaps.size(), gaps.size() == 1 ? "" : "s",
-                          titles.size() > 1 ? family_name : title);
+                          titles.size() > 1 ? case_title(std::string(family_name)) : title);
     }
     if (!ports.empty()) title += " on port:" + fold_hosts(ports);
     blanks.add(Blank::no_figure,
@@ -417,9 +417,7 @@ std::string check_title(const CaseInfo& info) {
         part.key == id_key::idle_ms)
       id = id.without(part.key);
   }
-  const auto engine = info.id[id_key::engine];
-  return engine ? fmt::format("{} {}", case_title(id.without(id_key::engine)), *engine)
-                : case_title(id);
+  return case_title(id);
 }
 
 }  // namespace nodegauge::analysis

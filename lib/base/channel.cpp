@@ -26,6 +26,45 @@ bool ready_by(int descriptor, short events, Instant deadline) {
   return false;
 }
 
+/// JSON holds only UTF-8, and a file's name any bytes, so each byte travels as one character.
+std::string widened(const std::string& bytes) {
+  std::string text;
+  for (const char c : bytes) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte >= 0x80) text += static_cast<char>(0xc0 | byte >> 6);
+    text += static_cast<char>(byte >= 0x80 ? byte & 0xbf : byte);
+  }
+  return text;
+}
+
+std::string narrowed(const std::string& text) {
+  std::string bytes;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto lead = static_cast<unsigned char>(text[i]);
+    const bool pair = (lead == 0xc2 || lead == 0xc3) && i + 1 < text.size();
+    bytes += pair ? static_cast<char>(lead << 6 | (text[++i] & 0x3f)) : text[i];
+  }
+  return bytes;
+}
+
+Value with_texts(const Value& value, std::string (*change)(const std::string&)) {
+  if (const auto text = value.text()) return change(*text);
+  if (value.is_list()) {
+    Value::List items;
+    for (const Value& item : value.list()) items.push_back(with_texts(item, change));
+    return items;
+  }
+  if (!value.is_facts()) return value;
+  std::vector<Facts::Entry> entries;
+  for (const auto& [name, item] : value.facts().entries())
+    entries.emplace_back(change(name), with_texts(item, change));
+  return Facts(std::move(entries));
+}
+
+bool is_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
+}
+
 }  // namespace
 
 Frames Frames::to_child(FileDescriptor& far_end) {
@@ -57,7 +96,8 @@ Frames Frames::on_standard_streams() {
 void Frames::stop_sending() { shutdown(in_.get(), SHUT_WR); }
 
 bool Frames::send_value(const Value& message, Instant deadline) {
-  const std::string line = to_json(message.facts(), Layout::one_line);
+  std::string line = to_json(message.facts(), Layout::one_line);
+  if (!is_ascii(line)) line = to_json(with_texts(message, widened), Layout::one_line);
   if (to_standard_output_) return write_all(STDOUT_FILENO, line);
   for (std::string_view rest = line; !rest.empty();) {
     const ssize_t count = ::send(in_.get(), rest.data(), rest.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -73,7 +113,7 @@ std::optional<Value> Frames::receive_value(Instant deadline) {
       const std::string line = received_.substr(0, end);
       received_.erase(0, end + 1);
       try {
-        return parse_json(line);
+        return is_ascii(line) ? parse_json(line) : with_texts(parse_json(line), narrowed);
       } catch (const UsageError&) {
         continue;
       }

@@ -7,6 +7,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/job_limits.hpp"
 #include "base/text.hpp"
 
 namespace nodegauge {
@@ -39,12 +40,20 @@ std::optional<Status> parse_status(std::string_view text) {
 }
 
 int guarded_main(std::string_view program, const std::function<int()>& body) {
+  survive_file_size_limit();
   try {
     const int status = body();
     if (std::fflush(stdout) != 0) throw system_failure("cannot write to standard output");
     return status;
   } catch (const std::exception& error) {
-    std::fputs(fmt::format("{}: {}\n", program, printable(error.what())).c_str(), stderr);
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    const Error told =
+        allowing_for_limits(ours != nullptr ? *ours : Error(errors::system, error.what()));
+    std::fputs(
+        fmt::format("{}: {}\n", program,
+                    printable(contains(error.what(), told.what()) ? error.what() : told.what()))
+            .c_str(),
+        stderr);
     return exit_unable;
   }
 }

@@ -77,6 +77,7 @@ Value parse_json(std::string_view text) {
     od::document document = parser.iterate(padded);
     return read_object(document.get_object(), 0);
   } catch (const simdjson::simdjson_error& error) {
+    if (error.error() == simdjson::MEMALLOC) throw std::bad_alloc();
     throw UsageError("not a JSON object: " + json_problem(error));
   }
 }

@@ -14,6 +14,7 @@
 #include <cstring>
 #include <thread>
 
+#include "base/activity.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
 
@@ -62,6 +63,14 @@ struct SpawnSettings {
 std::string Exit::describe() const {
   if (signal == 0) return fmt::format("exited with status {}", code);
   return fmt::format("was ended by signal {} ({})", signal, strsignal(signal));
+}
+
+Error Exit::error(const ErrorCode& otherwise, const std::string& reason) const {
+  if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP)
+    return unavailable(errors::interrupted, reason);
+  if (signal == SIGKILL)
+    return unavailable(errors::job_limit, "the job was out of memory, or was ended: " + reason);
+  return {otherwise, reason};
 }
 
 Process::Process(const Command& command) : own_group_(command.own_group) {
@@ -122,6 +131,12 @@ std::optional<Exit> Process::wait_until(Instant deadline) {
   return exit_;
 }
 
+bool Process::is_suspended() const {
+  siginfo_t info{};
+  return !exit_ && waitid(P_PID, id_, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
+         info.si_pid == id_;
+}
+
 bool Process::kill() {
   constexpr Seconds moment{2};
   if (given_up_) return false;
@@ -138,13 +153,17 @@ FileDescriptor memory_file(std::string_view content) {
   return file;
 }
 
-Captured capture(Command command, Seconds timeout) {
+Captured capture(Command command, Seconds timeout, std::optional<Seconds> after_interruption) {
   const FileDescriptor in = memory_file();
   const FileDescriptor out = memory_file();
   const FileDescriptor err = memory_file();
   command.descriptors.insert({{0, in.get()}, {1, out.get()}, {2, err.get()}});
   Process process(command);
-  const auto exit = process.wait_until(after(timeout));
+  std::optional<Exit> exit;
+  for (Instant end = after(timeout); !exit && Clock::now() < end;) {
+    if (after_interruption && interruption() != 0) end = std::min(end, after(*after_interruption));
+    exit = process.wait_until(std::min(end, after(Seconds(0.1))));
+  }
   process.kill();
   const auto content = [](const FileDescriptor& file) {
     lseek(file.get(), 0, SEEK_SET);

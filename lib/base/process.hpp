@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/clock.hpp"
+#include "base/errors.hpp"
 #include "base/files.hpp"
 
 namespace nodegauge {
@@ -34,6 +35,9 @@ struct Exit {
   bool ok() const { return code == 0 && signal == 0; }
   /// "exited with status 3" or "was ended by signal 11 (Segmentation fault)".
   std::string describe() const;
+  /// The error of work that ended so. A scheduler's or a user's signal, and that of the kernel at a
+  /// memory limit, make it a skip. Any other end is a failure, with `otherwise`.
+  Error error(const ErrorCode& otherwise, const std::string& reason) const;
 };
 
 /// A child process. One that still runs when this is destroyed is killed.
@@ -49,6 +53,9 @@ class Process {
   void signal(int number);
   /// How it ended, or nothing if it still runs at `deadline`.
   std::optional<Exit> wait_until(Instant deadline);
+  /// Whether a signal has stopped it, and none has continued it.
+  bool is_suspended() const;
+
   /// Kills it. False if it is still there after a moment, as one stuck inside the kernel is.
   bool kill();
 
@@ -66,7 +73,8 @@ struct Captured {
 };
 
 /// Runs a command to its end, with an empty standard input, and collects what it prints.
-Captured capture(Command command, Seconds timeout);
+/// It is also killed `after_interruption` after a signal has asked this process to stop.
+Captured capture(Command command, Seconds timeout, std::optional<Seconds> after_interruption = {});
 
 /// A file in memory that holds `content` and is positioned at its start.
 FileDescriptor memory_file(std::string_view content = {});

@@ -1,14 +1,16 @@
 #include "base/random.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
-#include <random>
+#include "base/errors.hpp"
 
 namespace nodegauge {
 
 std::uint64_t random_seed() {
-  std::random_device source("/dev/urandom");
-  return std::uniform_int_distribution<std::uint64_t>()(source);
+  std::uint64_t seed = 0;
+  if (getentropy(&seed, sizeof seed) != 0) throw system_failure("cannot get a random number");
+  return seed;
 }
 
 std::string random_hex(std::size_t digits) {

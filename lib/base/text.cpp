@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 
 #include <fmt/format.h>
+#include <simdjson.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -46,11 +47,12 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 }
 
 std::string printable(std::string_view text) {
+  const bool utf8 = simdjson::validate_utf8(text.data(), text.size());
   std::string shown;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const auto byte = static_cast<unsigned char>(text[i]);
     const auto next = static_cast<unsigned char>(i + 1 < text.size() ? text[i + 1] : 0);
-    if (byte < 0x20 || byte == 0x7f) {
+    if (byte < 0x20 || byte == 0x7f || (byte > 0x7f && !utf8)) {
       shown += fmt::format("\\x{:02x}", byte);
     } else if (byte == 0xc2 && next >= 0x80 && next < 0xa0) {  // U+0080 to U+009F are controls too.
       shown += fmt::format("\\u{:04x}", next);

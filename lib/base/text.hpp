@@ -33,7 +33,7 @@ std::optional<T> parse_number(std::string_view text) {
 }
 
 /// `text` with its control characters spelled out, so that it cannot drive a terminal or break a
-/// line.
+/// line. So are all bytes beyond ASCII, if it is not UTF-8.
 std::string printable(std::string_view text);
 
 /// Whether `text` can label a path or a node type: one or more of `A-Za-z0-9_.-`.

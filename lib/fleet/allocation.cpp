@@ -56,12 +56,11 @@ void Allocation::release() {
   salloc_->wait_until(after(clearing_up));
 }
 
-void Allocation::require_held() const {
-  const std::string state =
-      ask_slurm({{"squeue", "--noheader", "--states=all", "--format=%T", "--jobs=" + id_}});
-  if (trim(state) == "RUNNING") return;
+void require_running(const std::string& job) {
+  const std::string state = state_of_job(job);
+  if (state == "RUNNING") return;
   throw Error(errors::slurm,
-              fmt::format("the allocation {} is {}; the same command resumes", id_, trim(state)));
+              fmt::format("the allocation {} is {}; the same command resumes", job, state));
 }
 
 }  // namespace nodegauge::fleet

@@ -19,8 +19,6 @@ class Allocation {
   ~Allocation();
 
   const std::string& id() const { return id_; }
-  /// Throws `Error` "slurm" if Slurm has taken them back.
-  void require_held() const;
 
  private:
   struct Granted {
@@ -35,5 +33,8 @@ class Allocation {
   std::optional<Process> salloc_;
   std::string id_;
 };
+
+/// Throws `Error` "slurm" if Slurm has taken back the nodes of that allocation.
+void require_running(const std::string& job);
 
 }  // namespace nodegauge::fleet

@@ -14,19 +14,6 @@
 namespace nodegauge::fleet {
 namespace {
 
-/// The first of `arguments` that is one of `flags`, with or without a value attached.
-std::optional<std::string> find_flag(const std::vector<std::string>& arguments,
-                                     std::string_view flags) {
-  for (const std::string& argument : arguments) {
-    for (const std::string_view flag : words(flags)) {
-      if (flag.size() == 2 ? argument.starts_with(flag) : split(argument, '=').front() == flag) {
-        return std::string(flag);
-      }
-    }
-  }
-  return std::nullopt;
-}
-
 class BatchLauncher final : public Launcher {
  public:
   explicit BatchLauncher(Plan plan) : plan_(std::move(plan)) {
@@ -45,7 +32,8 @@ class BatchLauncher final : public Launcher {
   std::map<std::string, NodeState> nodes() override {
     std::vector<std::string> sinfo{"sinfo", "--noheader", "--Node", node_format};
     if (!plan_.partition.empty()) sinfo.push_back("--partition=" + plan_.partition);
-    auto nodes = parse_nodes(ask_slurm({sinfo}), plan_.partition.empty() && plan_.nodes.empty());
+    auto nodes = parse_nodes(ask_slurm({sinfo}), plan_.partition.empty() && plan_.nodes.empty(),
+                             plan_.power_up || !plan_.nodes.empty());
     if (!plan_.nodes.empty()) {
       std::erase_if(nodes, [&](const auto& node) { return !plan_.nodes.contains(node.first); });
     }
@@ -73,11 +61,19 @@ class BatchLauncher final : public Launcher {
 
   void start(const std::string& node, const NodeState& state,
              const std::filesystem::path& log) override {
-    const std::string answer = ask_slurm(command(node, state, log));
-    // A site's wrapper may print lines of its own before "ID" or "ID;CLUSTER".
-    const auto id =
-        parse_number<std::uint64_t>(split(split(trim(answer), '\n').back(), ';').front());
-    if (!id) throw Error(errors::slurm, fmt::format("sbatch gave no job id: {}", trim(answer)));
+    const Command sbatch = command(node, state, log);
+    ids_.erase(node);
+    awaited_.insert(node);
+    std::string answer;
+    try {
+      answer = ask_slurm(sbatch);
+    } catch (const Error& error) {
+      throw Error(errors::slurm, error.what(), status_of_refusal(error.what()));
+    }
+    const auto id = parse_job_id(answer);
+    if (!id)
+      throw Error(errors::slurm, fmt::format("sbatch gave no job id: {}", trim(answer)),
+                  Status::timed_out);
     ids_[node] = *id;
   }
 
@@ -85,7 +81,9 @@ class BatchLauncher final : public Launcher {
     std::map<std::string, JobState> states;
     for (QueuedJob& job : queue()) {
       const bool active = job.state.phase == Phase::pending || job.state.phase == Phase::running;
-      if (active) ids_[job.node] = job.id;
+      // The queue knows a job of which sbatch told nothing, even one that has ended since.
+      const bool is_new = seen_.insert(job.id).second && awaited_.contains(job.node);
+      if (active || is_new) ids_[job.node] = job.id;
       if (const auto ours = ids_.find(job.node); ours == ids_.end() || ours->second != job.id) {
         continue;
       }
@@ -110,9 +108,12 @@ class BatchLauncher final : public Launcher {
     const auto remains = [](const QueuedJob& job) {
       return job.clearing_up || job.state.phase == Phase::running;
     };
-    for (const Instant end = after(clearing_up);
-         Clock::now() < end && std::ranges::any_of(queue(), remains);) {
-      std::this_thread::sleep_for(Seconds(0.5));
+    try {
+      for (const Instant end = after(clearing_up);
+           Clock::now() < end && std::ranges::any_of(queue(), remains);)
+        std::this_thread::sleep_for(Seconds(0.5));
+    } catch (const Error&) {
+      return;  // They are cancelled, however slow squeue is to say so.
     }
   }
 
@@ -136,6 +137,8 @@ class BatchLauncher final : public Launcher {
 
   Plan plan_;
   std::map<std::string, std::uint64_t> ids_;
+  Names awaited_;  ///< The nodes for which sbatch has been called.
+  std::set<std::uint64_t> seen_;
   std::map<std::uint64_t, Instant> ended_;
 };
 
@@ -150,8 +153,7 @@ std::vector<std::string> whole_node_arguments(const Plan& plan, const NodeState&
   unless("--exclusive --oversubscribe -s", "--exclusive");
   unless("--mem --mem-per-cpu --mem-per-gpu", "--mem=0");
   if (state.gpus > 0) {
-    unless("--gres --gpus -G --gpus-per-node --gpus-per-task --gpus-per-socket",
-           fmt::format("--gres=gpu:{}", state.gpus));
+    unless(gpu_flags, fmt::format("--gres=gpu:{}", state.gpus));
   }
   all.insert(all.end(), plan.extra.begin(), plan.extra.end());
   return all;

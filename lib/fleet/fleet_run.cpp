@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "importers/inputs.hpp"
 #include "report/exclusion.hpp"
+#include "report/node_states.hpp"
 #include "results/runs.hpp"
 
 namespace nodegauge::fleet {
@@ -56,6 +57,27 @@ void add_unfinished(Verdict& verdict, const Folder& folder, const std::string& n
       criteria);
 }
 
+/// What such a node left of a file is judged, but that it was cut short is no news.
+void add_not_measured(Verdict& verdict, const std::map<std::string, std::string>& reasons,
+                      const analysis::Criteria& criteria) {
+  std::erase_if(verdict.findings, [&](const Finding& found) {
+    return reasons.contains(found.node) && report::is_unmeasured(report::state_by(found));
+  });
+  for (const auto& [node, reason] : reasons) {
+    analysis::add_finding(
+        verdict,
+        {.node = node,
+         .component = "node",
+         .severity = Severity::warn,
+         .cause = std::string(analysis::cause::not_measured.id),
+         .evidence = fmt::format("Slurm ran no job on it to its end: {}.", reason),
+         .action = reason == powered_down
+                       ? "`fleet --power-up` has Slurm boot it."
+                       : "Once that is out of the way, the same `fleet` command measures it."},
+        criteria);
+  }
+}
+
 void judge_folder(FleetRun& run, Folder& folder, const Names& nodes,
                   const analysis::Criteria& criteria,
                   std::vector<std::filesystem::path> files = {}) {
@@ -74,6 +96,19 @@ void judge_folder(FleetRun& run, Folder& folder, const Names& nodes,
   for (const auto& [node, last_words] : run.unfinished) {
     add_unfinished(run.comparison->verdict, folder, node, last_words, criteria);
   }
+  add_not_measured(run.comparison->verdict, run.not_measured, criteria);
+}
+
+/// Those of `nodes` that an earlier call did not measure in full.
+Names partly_measured(const FleetRun& run, const Names& nodes, const Names& just_measured) {
+  Names found;
+  if (!run.comparison) return found;
+  for (const Finding& finding : run.comparison->verdict.findings) {
+    if (finding.cause == analysis::cause::not_measured.id && nodes.contains(finding.node) &&
+        !just_measured.contains(finding.node))
+      found.insert(finding.node);
+  }
+  return found;
 }
 
 std::string counted(const Names& nodes, std::string_view noun) {
@@ -121,8 +156,17 @@ FleetRun fleet_run(Launcher& launcher, Folder& folder, const Names& nodes, const
   }
   if (!first.empty())
     announce(fmt::format("Measuring {}: {}", counted(first, "node"), fold(first)));
-  run.not_measured = run_round(launcher, folder, first, pace);
+  LeftOut left_out = run_round(launcher, folder, first, pace);
+  run.not_measured = std::move(left_out.reasons);
+  run.refused = std::move(left_out.refused);
   judge_folder(run, folder, nodes, criteria);
+
+  // What kept an earlier call from a part of a node may have been mended since.
+  if (Names gaps = partly_measured(run, nodes, first); !gaps.empty()) {
+    announce(fmt::format("Measuring again what gave no figure before: {}", fold(gaps)));
+    run_round(launcher, folder, gaps, pace);
+    judge_folder(run, folder, nodes, criteria);
+  }
 
   // A second run can shift the reference and make a new suspect, so this goes on until none is new.
   const auto runs_of = [&](const std::string& node) {
@@ -145,7 +189,19 @@ FleetRun fleet_run(Launcher& launcher, Folder& folder, const Names& nodes, const
     run.cleared.erase(node);
     (runs_of(node) > 1 ? run.confirmed : run.unconfirmed).insert(node);
   }
+  std::map<std::string, std::string> without_result = run.not_measured;
+  without_result.insert(run.unfinished.begin(), run.unfinished.end());
+  folder.save_left_out(nodes, without_result);
   return run;
+}
+
+void add_left_out(analysis::Comparison& comparison, const std::filesystem::path& folder,
+                  const analysis::Criteria& criteria) {
+  std::map<std::string, std::string> reasons = Folder(folder).left_out();
+  std::erase_if(reasons, [&](const auto& entry) {
+    return comparison.fleet.find_node(entry.first) != nullptr;
+  });
+  add_not_measured(comparison.verdict, reasons, criteria);
 }
 
 void judge_with_network(FleetRun& run, Folder& folder, const Names& nodes,

@@ -17,6 +17,7 @@ struct FleetRun {
   std::map<std::string, std::string> unfinished;    ///< With the end of the job's log.
   std::map<std::string, std::string> not_paired;    ///< With the reason.
 
+  Names refused;  ///< Of those not measured, the ones whose job Slurm would not take.
   // What became of the suspects.
   Names confirmed;
   Names cleared;
@@ -31,6 +32,10 @@ Names still_to_measure(Folder& folder, const Names& nodes);
 FleetRun fleet_run(Launcher& launcher, Folder& folder, const Names& nodes, const Pace& pace,
                    const analysis::Criteria& criteria,
                    const std::function<void(const std::string&)>& announce);
+
+/// Adds the nodes that `fleet` could not measure for that folder, unless the comparison has them.
+void add_left_out(analysis::Comparison& comparison, const std::filesystem::path& folder,
+                  const analysis::Criteria& criteria);
 
 /// Judges the folder again, now with any tests between nodes that it holds.
 void judge_with_network(FleetRun& run, Folder& folder, const Names& nodes,

@@ -6,17 +6,20 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/errors.hpp"
 #include "base/json.hpp"
 #include "base/pattern_word.hpp"
 #include "base/text.hpp"
+#include "results/output_file.hpp"
 
 namespace nodegauge::fleet {
 
 namespace fs = std::filesystem;
 
 constexpr std::string_view network_mark = "-network";
+constexpr std::string_view left_out_file = "logs/left-out.json";
 
 Folder::Folder(const fs::path& path) {
   std::error_code error;
@@ -95,6 +98,25 @@ fs::path Folder::network_file(const std::string& node, const std::string& run_id
   return path_ / fmt::format("{}{}-{}.json", node, network_mark, run_id);
 }
 
+std::map<std::string, std::string> Folder::left_out() const {
+  std::map<std::string, std::string> reasons;
+  const Value saved = parse_json(read_file(path_ / left_out_file).value_or("{}"));
+  for (const auto& [node, reason] : saved["left_out"].facts().entries())
+    reasons[node] = reason.text().value_or("");
+  return reasons;
+}
+
+void Folder::save_left_out(const std::set<std::string>& nodes,
+                           const std::map<std::string, std::string>& reasons) const {
+  std::vector<Facts::Entry> entries(reasons.begin(), reasons.end());
+  for (const auto& [node, reason] : left_out()) {
+    if (!nodes.contains(node) && !reasons.contains(node)) entries.emplace_back(node, reason);
+  }
+  Facts document;
+  document.set("left_out", Facts(std::move(entries)));
+  replace_file(path_ / left_out_file, to_json(document));
+}
+
 int Folder::attempts(const std::string& node) const {
   int count = 0;
   for (std::error_code ignored; fs::exists(log(node, count + 1), ignored);) ++count;
@@ -125,14 +147,30 @@ std::string Folder::last_words(const std::string& node) const {
   return join(last, "; ");
 }
 
+std::optional<std::string> Folder::complaint(const std::string& node, int attempt) const {
+  constexpr std::string_view mark = "nodegauge: ";
+  const std::string text = read_file(log(node, attempt)).value_or("");
+  const auto lines = split(text, '\n');
+  for (const std::string_view line : lines | std::views::reverse) {
+    if (line.starts_with(mark)) return std::string(trim(line.substr(mark.size())));
+  }
+  return std::nullopt;
+}
+
+void Folder::move_aside(const fs::path& file) const {
+  std::error_code ignored;
+  fs::rename(file, path_ / "logs" / (file.filename().string() + ".cancelled"), ignored);
+}
+
+void Folder::set_log_aside(const std::string& node, int attempt) const {
+  move_aside(log(node, attempt));
+}
+
 void Folder::set_aside(const std::string& node, int attempt) {
-  const auto move = [&](const fs::path& file) {
-    std::error_code ignored;
-    fs::rename(file, path_ / "logs" / (file.filename().string() + ".cancelled"), ignored);
-  };
-  move(log(node, attempt));
+  set_log_aside(node, attempt);
   for (const fs::path& file : files_[node]) {
-    if (!is_complete(file)) move(file);
+    if (!is_complete(file) && results::is_replaceable(file, results::Output::result))
+      move_aside(file);
   }
 }
 

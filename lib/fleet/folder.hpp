@@ -2,6 +2,8 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,7 +13,7 @@ namespace nodegauge::fleet {
 
 /// The folder of one fleet, which is all that a second call needs in order to resume. It holds the
 /// nodes' result files, NODE-RUNID.json and NODE-network-RUNID.json, and for each job that started,
-/// logs/NODE.N.log.
+/// logs/NODE.N.log. logs/left-out.json names the nodes without a result.
 class Folder {
  public:
   /// Changes nothing.
@@ -35,6 +37,12 @@ class Folder {
   const std::vector<std::filesystem::path>& network_files() const { return network_files_; }
   std::filesystem::path network_file(const std::string& node, const std::string& run_id) const;
 
+  /// The nodes that the calls so far could not measure, each with the reason.
+  std::map<std::string, std::string> left_out() const;
+  /// Records those among `nodes`, and forgets the rest of them.
+  void save_left_out(const std::set<std::string>& nodes,
+                     const std::map<std::string, std::string>& reasons) const;
+
   /// How many jobs have started on that node.
   int attempts(const std::string& node) const;
   std::filesystem::path log(const std::string& node, int attempt) const;
@@ -43,10 +51,17 @@ class Folder {
   /// The end of the node's latest log, on one line.
   std::string last_words(const std::string& node) const;
 
+  /// What `nodegauge run` itself gave as the reason that it ended without a whole result.
+  std::optional<std::string> complaint(const std::string& node, int attempt) const;
+
+  /// Moves a job's log out of the way, so that it does not count as an attempt.
+  void set_log_aside(const std::string& node, int attempt) const;
+
   /// Moves what a job left that we cancelled out of the way, since the node is not to blame.
   void set_aside(const std::string& node, int attempt);
 
  private:
+  void move_aside(const std::filesystem::path& file) const;
   bool is_complete(const std::filesystem::path& file);
 
   std::filesystem::path path_;

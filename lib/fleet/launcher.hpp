@@ -16,6 +16,8 @@ using Names = std::set<std::string>;
 /// How long a job may be COMPLETING before it counts as over, and be waited for after a cancel.
 constexpr Seconds clearing_up{15};
 
+inline constexpr const char* powered_down = "powered down";  ///< As `NodeState::words`.
+
 /// What the scheduler says of a node.
 struct NodeState {
   enum class Kind { idle, busy, unavailable };
@@ -25,7 +27,15 @@ struct NodeState {
   int gpus = 0;
 };
 
-enum class Phase { pending, running, succeeded, failed, withdrawn };
+enum class Phase {
+  pending,
+  running,
+  succeeded,
+  failed,
+  lost,       ///< With its node.
+  withdrawn,  ///< By a user or the scheduler, which is not the node's doing.
+  preempted,
+};
 
 struct JobState {
   Phase phase = Phase::pending;
@@ -39,7 +49,10 @@ struct Plan {
   std::vector<std::string> program;  ///< What runs on each node.
   std::vector<std::string> extra;    ///< The user's arguments for sbatch or srun.
   int minutes = 0;                   ///< The time limit of each job.
-  std::string job_name;              ///< The same on each call for a folder, and for no other job.
+  bool power_up = false;             ///< Nodes that are powered down count as idle.
+  std::map<std::string, int>
+      gpus;              ///< What the allocation holds on each node, where that is known.
+  std::string job_name;  ///< The same on each call for a folder, and for no other job.
 };
 
 /// Runs one job on each node that it is told to, at most one at a time on a node.
@@ -51,7 +64,8 @@ class Launcher {
   virtual std::map<std::string, NodeState> nodes() = 0;
   virtual Command command(const std::string& node, const NodeState& state,
                           const std::filesystem::path& log) const = 0;
-  /// Throws `Error` if the job is refused.
+  /// Throws `Error` if the job is refused: with the status `skipped` for a limit on submitted jobs,
+  /// and `timed_out` if it may have been queued all the same.
   virtual void start(const std::string& node, const NodeState& state,
                      const std::filesystem::path& log) = 0;
   /// The latest job of each node, including any that an earlier call left running. One that ended

@@ -13,6 +13,7 @@
 #include "base/text.hpp"
 #include "fleet/allocation.hpp"
 #include "fleet/pair_rounds.hpp"
+#include "fleet/slurm.hpp"
 #include "measure/worker_program.hpp"
 #include "report/exclusion.hpp"
 #include "report/overview.hpp"
@@ -96,6 +97,7 @@ class NetworkRun {
   }
 
   std::optional<Allocation> allocation;
+  std::map<std::string, int> held_gpus;
 
  private:
   /// Our own jobs may still be clearing up.
@@ -136,11 +138,19 @@ class NetworkRun {
     announce(
         fmt::format("Asking for {} at once: {}", report::counted(nodes, "node"), fold(pool.nodes)));
     allocation.emplace(allocation_command(longer, pool.nodes, pool.state, pace.wait));
+    held_gpus = gpus_held_by(allocation->id());
+  }
+
+  void require_nodes() const {
+    require_running(allocation ? allocation->id() : environment("SLURM_JOB_ID").value_or(""));
   }
 
   Command step_on(const Names& nodes) const {
     Plan step = plan;
-    if (allocation) step.extra = {"--jobid=" + allocation->id()};
+    if (allocation) {
+      step.extra = {"--jobid=" + allocation->id()};
+      step.gpus = held_gpus;
+    }
     return rank_command(std::move(step), nodes);
   }
 
@@ -158,7 +168,7 @@ class NetworkRun {
       workers.push_back(std::async(std::launch::async | std::launch::deferred, work));
     for (auto& worker : workers) worker.get();
     // Without the nodes every pair would fail, through no fault of theirs.
-    if (allocation) allocation->require_held();
+    require_nodes();
     std::vector<NodeCase> cases;
     for (auto& own : of_pairs) std::ranges::move(own, std::back_inserter(cases));
     return cases;
@@ -202,7 +212,7 @@ class NetworkRun {
         environment("NODEGAUGE_STALL_SECONDS").value_or(std::to_string(10 + passed.size() / 8));
     const NodeCase whole =
         test_together(std::move(step), {passed.begin(), passed.end()}, rdma, network.options);
-    if (allocation) allocation->require_held();
+    require_nodes();
     rounds.replace_whole(whole);
   }
 };

@@ -11,6 +11,7 @@
 #include "harness/engine.hpp"
 #include "harness/modes.hpp"
 #include "measure/session_state.hpp"
+#include "results/output_file.hpp"
 
 namespace nodegauge::harness {
 namespace {
@@ -67,7 +68,7 @@ bool has_failed(const results::CaseRecord& entry) {
 
 int run_alone(const Suites& suites, const suites::Options& options, const BenchmarkFlags& flags) {
   filter_ids({}, flags.filter);
-  if (!flags.out.empty() && !flags.list) require_writable(flags.out);
+  if (!flags.list) results::require_output("--benchmark_out", flags.out, results::Output::result);
   const NoticePrinter printer;
   results::Result result = results::start_result(to_string(options.profile));
   const bool to_file = !flags.out.empty() && flags.out_format == "json" && !flags.list;

@@ -5,6 +5,7 @@
 
 #include "base/activity.hpp"
 #include "base/errors.hpp"
+#include "base/job_limits.hpp"
 #include "harness/engine.hpp"
 #include "harness/modes.hpp"
 #include "suites/catalogue.hpp"
@@ -33,6 +34,7 @@ int run_program(const std::string& program, std::vector<std::string> arguments,
 
   harness::start_engine(program, benchmark_flags);
   catch_interruptions(true);
+  use_all_descriptors();
   return supervised ? harness::run_supervised(chosen, options, benchmark_flags)
                     : harness::run_alone(chosen, options, benchmark_flags);
 }

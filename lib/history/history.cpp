@@ -11,6 +11,7 @@
 #include "history/cards.hpp"
 #include "history/grouping.hpp"
 #include "history/wording.hpp"
+#include "schema/errors.hpp"
 
 namespace nodegauge::history {
 namespace {
@@ -41,12 +42,18 @@ void find_changes(History& history) {
 }
 
 /// Whether a figure that was followed is missing from the newest run that should have had it.
-bool has_lost_figures(const analysis::FleetNode& node) {
+bool has_lost_figures(const analysis::FleetNode& node, const std::vector<Track>& tracks) {
   const std::vector<results::CaseResult> gaps = analysis::open_gaps(node);
   const auto installed = node.described().node.gpus_installed;
-  return std::ranges::any_of(
-             gaps,
-             [](const results::CaseResult& gap) { return gap.status() != Status::skipped; }) ||
+  const auto had_a_figure = [&](const results::CaseResult& gap) {
+    return gap.error() == errors::job_limit || std::ranges::any_of(tracks, [&](const Track& track) {
+             return track.info->id.text() == gap.id();
+           });
+  };
+  return std::ranges::any_of(gaps,
+                             [&](const results::CaseResult& gap) {
+                               return gap.status() != Status::skipped || had_a_figure(gap);
+                             }) ||
          (!node.described().node.no_gpus.error.empty() && !node.gpus().empty()) ||
          std::ranges::any_of(node.runs, [&](const Run* run) {
            return installed && run->node.gpus_installed > installed;
@@ -88,7 +95,7 @@ void list_unchecked(History& history, const analysis::Criteria& criteria) {
   for (std::size_t place = 0; place < fleet.nodes.size(); ++place) {
     const analysis::FleetNode& node = fleet.nodes[place];
     absent.erase(node.name);
-    if (has_lost_figures(node))
+    if (has_lost_figures(node, history.tracks[place]))
       entries[{2, "figures that it no longer gives", "`nodegauge compare` says why"}].push_back(
           node.name);
     if (const std::string dips = describe_dips(history.tracks[place]); !dips.empty())

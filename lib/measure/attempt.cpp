@@ -6,6 +6,7 @@
 #include <cmath>
 #include <new>
 
+#include "base/job_limits.hpp"
 #include "base/statistics.hpp"
 #include "base/units.hpp"
 #include "node/cgroup.hpp"
@@ -38,7 +39,8 @@ void finish(Measurement& result, const node::ForeignCpu::Shares& taken,
 
 }  // namespace
 
-Measurement ended_by(const Error& error) {
+Measurement ended_by(const Error& cause) {
+  const Error error = allowing_for_limits(cause);
   return {.status = error.status(), .error = error.code(), .reason = error.what()};
 }
 

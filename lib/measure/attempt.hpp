@@ -10,7 +10,7 @@
 namespace nodegauge::measure {
 
 /// The result for a measurement that ended on `error`.
-Measurement ended_by(const Error& error);
+Measurement ended_by(const Error& cause);
 
 /// Runs a measurement. What it throws, `UsageError` aside, becomes its status. A figure gets the
 /// evidence that all share: `samples`, `spread`, `foreign_cpu`, `steal` and `cpu_wait`. That is the

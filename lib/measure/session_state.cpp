@@ -8,6 +8,7 @@
 
 #include "base/activity.hpp"
 #include "base/errors.hpp"
+#include "base/job_limits.hpp"
 #include "base/text.hpp"
 #include "node/host.hpp"
 #include "node/ports.hpp"
@@ -84,7 +85,8 @@ const Node& SessionState::node() {
     throw_if_interrupted();
     visible_.clear();
     described.gpus.clear();
-    described.no_gpus = {error.code(), error.what()};
+    const Error cause = allowing_for_limits(error);
+    described.no_gpus = {cause.code(), cause.what()};
   }
   if (described.driver.empty()) {
     described.driver = node::read_system("/sys/module/nvidia/version").value_or("");
@@ -160,7 +162,8 @@ void SessionState::add_gpu(Node& node, Gpu facts, const gpu::Identity& identity)
 const SessionState::Visible& SessionState::visible(GpuIndex index) {
   const NoGpus& none = node().no_gpus;
   if (const auto found = visible_.find(index); found != visible_.end()) return found->second;
-  if (std::ranges::find(expected_, index, &Gpu::index) != expected_.end()) {
+  if (none.error != errors::job_limit &&
+      std::ranges::find(expected_, index, &Gpu::index) != expected_.end()) {
     throw Error(errors::gpu_lost,
                 fmt::format("gpu:{} has gone since the run began{}{}", index.value,
                             none.reason.empty() ? "" : ": ", none.reason));

@@ -83,7 +83,9 @@ bool is_on_port(const Path& interface, const std::string& adapter, const std::st
 void add_port(std::map<std::string, Found>& links, const std::string& adapter,
               const std::string& number) {
   const Path port = Path(adapters) / adapter / "ports" / number;
-  const bool over_ethernet = read_system(port / "link_layer") == "Ethernet";
+  // Old kernels have no such file. EFA's says "Unknown".
+  const std::string layer = read_system(port / "link_layer").value_or("InfiniBand");
+  const bool over_ethernet = layer == "Ethernet";
   std::vector<std::string> names;
   if (const auto named = read_system(port / "gid_attrs/ndevs/0"); named && links.contains(*named)) {
     names.push_back(*named);
@@ -101,7 +103,10 @@ void add_port(std::map<std::string, Found>& links, const std::string& adapter,
 
   // The others are partitions of the same port, such as ib0.8001.
   for (std::size_t i = 1; i < names.size(); ++i) links.erase(names[i]);
-  found.link = {.name = names.front(), .kind = over_ethernet ? "ethernet" : "infiniband"};
+  found.link = {.name = names.front(),
+                .kind = over_ethernet           ? "ethernet"
+                        : layer == "InfiniBand" ? "infiniband"
+                                                : "other"};
   if (const auto state = read_system(port / "state")) found.link.up = state->ends_with("ACTIVE");
   const std::string rate = read_system(port / "rate").value_or("");  // "56 Gb/sec (4X FDR)"
   const auto gigabits = parse_number<double>(split(rate, ' ').front());
@@ -126,12 +131,28 @@ std::map<std::string, Found> find_links() {
   return links;
 }
 
-/// A port counts 4-byte words, in 32 bits on old adapters unless they have the extended counters.
-std::optional<std::uint64_t> port_counter(const Path& port, const std::string& name) {
+/// Whether a device's name or its driver's starts so. Sites rename devices.
+bool is_driven_by(const Path& device, std::string_view driver, std::string_view name) {
+  std::error_code ignored;
+  return device.filename().string().starts_with(name) ||
+         std::filesystem::read_symlink(system_path(device / "device/driver"), ignored)
+             .filename()
+             .string()
+             .starts_with(driver);
+}
+
+/// InfiniBand counts words of 4 bytes. Omni-Path puts its count of 8-byte flits in their place.
+std::uint64_t word_bytes_of(const Path& port) {
+  return is_driven_by(port.parent_path().parent_path(), "hfi", "hfi") ? 8 : 4;
+}
+
+/// In 32 bits on old adapters, unless they have the extended counters.
+std::optional<std::uint64_t> port_counter(const Path& port, const std::string& name,
+                                          std::uint64_t word_bytes) {
   auto count = read_system_number<std::uint64_t>(port / "counters_ext" / (name + "_64"));
   if (!count) count = read_system_number<std::uint64_t>(port / "counters" / name);
   if (!count || count == 0xffffffffU) return std::nullopt;  // A narrow counter sticks when full.
-  return *count * 4;
+  return *count * word_bytes;
 }
 
 }  // namespace
@@ -153,10 +174,21 @@ LinkMeter::LinkMeter() {
     // A bond's counters miss what its members receive by RDMA.
     const Path interface = found.member ? Path() : found.interface;
     if (!interface.empty() || !found.port.empty()) {
-      links_.push_back({.link = found.link, .interface = interface, .port = found.port});
+      links_.push_back({.link = found.link,
+                        .interface = interface,
+                        .port = found.port,
+                        .word_bytes = word_bytes_of(found.port),
+                        .slingshot = !interface.empty() && is_driven_by(interface, "cxi", "hsn")});
     }
   }
   lap();
+}
+
+bool LinkMeter::misses_rdma() const {
+  return std::ranges::any_of(links_, [](const Counted& counted) {
+    return counted.link.up != false && !counted.port_bytes &&
+           (counted.slingshot || !counted.port.empty());
+  });
 }
 
 std::vector<LinkTraffic> LinkMeter::lap() {
@@ -179,8 +211,9 @@ std::vector<LinkTraffic> LinkMeter::lap() {
                       read_system_number<std::uint64_t>(folder / "statistics/tx_bytes"));
     }
     if (!counted.port.empty()) {
-      port = advance(counted.port_bytes, port_counter(counted.port, "port_rcv_data"),
-                     port_counter(counted.port, "port_xmit_data"));
+      port = advance(counted.port_bytes,
+                     port_counter(counted.port, "port_rcv_data", counted.word_bytes),
+                     port_counter(counted.port, "port_xmit_data", counted.word_bytes));
     }
     if (!stack && !port) continue;
 
@@ -193,7 +226,8 @@ std::vector<LinkTraffic> LinkMeter::lap() {
       moved.received += port->received;
       moved.sent += port->sent;
     }
-    if (port || counted.port.empty()) moved.received_by_rdma = moved.received - ip.received;
+    if (port || (counted.port.empty() && !counted.slingshot))
+      moved.received_by_rdma = moved.received - ip.received;
     traffic.push_back(std::move(moved));
   }
   return traffic;

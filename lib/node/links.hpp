@@ -13,7 +13,7 @@
 
 namespace nodegauge::node {
 
-/// Every Ethernet and InfiniBand link, by name: ports, bonds, and a container's own interface.
+/// Every network link, by name: ports, bonds, and a container's own interface.
 /// Bridges, VLANs and others that only pass on what a port has received are left out.
 std::vector<Link> describe_links();
 
@@ -38,6 +38,9 @@ class LinkMeter {
   /// The traffic since the last call, or since construction, of each link that has counters.
   std::vector<LinkTraffic> lap();
 
+  /// Whether a link that is up moves bytes by RDMA that it does not count, as Slingshot and EFA do.
+  bool misses_rdma() const;
+
  private:
   struct Bytes {
     std::uint64_t received = 0;
@@ -47,6 +50,8 @@ class LinkMeter {
     Link link;
     std::filesystem::path interface;
     std::filesystem::path port;
+    std::uint64_t word_bytes = 0;  ///< The unit of the port's counters.
+    bool slingshot = false;
     std::optional<Bytes> interface_bytes;
     std::optional<Bytes> port_bytes;
   };

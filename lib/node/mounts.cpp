@@ -113,6 +113,16 @@ Backing backing_of(std::string_view type) {
   return Backing::unknown;
 }
 
+bool counts_cache_hits(std::string_view type) {
+  if (type != "zfs" && type != "overlay") return false;
+  const auto version = read_system("/sys/module/zfs/version");  // "2.2.7-1"
+  if (!version) return type == "zfs";
+  const auto numbers = split(*version, '.');
+  return numbers.size() < 2 ||
+         std::pair(parse_number<int>(numbers[0]).value_or(0),
+                   parse_number<int>(numbers[1]).value_or(0)) < std::pair(2, 3);
+}
+
 std::vector<MountEntry> mount_table() {
   std::vector<MountEntry> table;
   // Sandboxes and saved snapshots have only some of the kernel's three tables.

@@ -24,6 +24,10 @@ enum class Backing {
 
 Backing backing_of(std::string_view type);
 
+/// Whether `storage_bytes_read` counts what such a file system serves from its own cache. OpenZFS
+/// does up to release 2.2, and an overlay may lie on it.
+bool counts_cache_hits(std::string_view type);
+
 struct MountEntry {
   std::optional<int> id;
   Mount mount;         ///< Without a label, a directory or a transport.

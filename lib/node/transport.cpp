@@ -33,10 +33,10 @@ Transport lustre_transport(const Mount& mount) {
   }
   if (!has(addresses, "@")) addresses = mount.source;
   if (has(addresses, "@tcp")) return {"tcp"};
-  for (const char* network : {"@o2ib", "@kfi", "@gni", "@efa"}) {
-    if (has(addresses, network)) return {"rdma"};
+  for (const char* network : {"@kfi", "@gni", "@efa"}) {
+    if (has(addresses, network)) return {.name = "rdma", .uncounted = true};
   }
-  return {};
+  return {has(addresses, "@o2ib") ? "rdma" : ""};
 }
 
 /// Each mount has a folder, which names the configuration file that the mount's options do.

@@ -47,6 +47,10 @@ void add_cases(const analysis::Comparison& comparison, std::vector<Check>& check
     if (judgement.basis != nullptr) check.basis = *judgement.basis;
     check.share = judgement.ratio;
     if (!check.basis && !analysis::checks_itself(*check.info)) continue;
+    if (found->second->loss && found->second->explained && analysis::is_of_waking(*check.info)) {
+      check.remark = "slow, but beside another fault";
+      continue;
+    }
     const bool flat = is_flat_stage(check);
     check.outcome = flat ? Outcome::unchecked : Outcome::pass;
     check.remark = flat ? "only the step has a limit" : "";
@@ -149,6 +153,7 @@ std::set<Component> parts_under(const Finding& finding, const Component& part,
 }
 
 void apply_finding(const Finding& finding, bool accepted, NodeChecks& checks) {
+  if (finding.cause == analysis::cause::not_measured.id) return;  // Its checks say so already.
   const Outcome outcome = accepted || finding.severity == Severity::info ? Outcome::info
                           : finding.severity == Severity::warn           ? Outcome::warn
                                                                          : Outcome::fail;

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "report/formats.hpp"
+#include "report/node_states.hpp"
 #include "report/overview.hpp"
 
 namespace nodegauge::report {
@@ -34,20 +35,25 @@ std::string verdict_csv(const Verdict& verdict) {
   }
   std::string text =
       "node,type,component,severity,cause,ratio,pci,uuid,evidence,action,history,cases,reference,"
-      "status,measured,peer\n";
+      "status,measured,peer,state\n";
+  auto states = node_states(verdict);
+  const auto state_of = [&](const std::string& node) {
+    return std::string(to_string(states[node]));
+  };
   const std::string coverage = coverage_line(verdict);
   std::set<std::string> named;
   for (const Finding& f : verdict.findings) {
     named.insert(f.node);
-    text +=
-        row({f.node, types[f.node], f.component, std::string(analysis::to_string(f.severity)),
-             f.cause, f.ratio ? fmt::format("{}", *f.ratio) : "", f.pci, f.uuid, f.evidence,
-             f.action, f.history, join(f.cases, " "), f.reference, f.status, f.measured, f.peer});
+    text += row({f.node, types[f.node], f.component, std::string(analysis::to_string(f.severity)),
+                 f.cause, f.ratio ? fmt::format("{}", *f.ratio) : "", f.pci, f.uuid, f.evidence,
+                 f.action, f.history, join(f.cases, " "), f.reference, f.status, f.measured, f.peer,
+                 state_of(f.node)});
   }
   // Their severity is none, so that whoever counts failures does not count these.
   for (const Finding& f : verdict.fixed) {
     text += row({f.node, types[f.node], f.component, "none", f.cause, "", f.pci, f.uuid, f.evidence,
-                 "", f.history, join(f.cases, " "), f.reference, f.status, f.measured, f.peer});
+                 "", f.history, join(f.cases, " "), f.reference, f.status, f.measured, f.peer,
+                 state_of(f.node)});
   }
   std::map<std::string_view, std::string> dates;
   for (const NodeDate& date : verdict.dates) dates[date.node] = date.measured;
@@ -56,7 +62,8 @@ std::string verdict_csv(const Verdict& verdict) {
     for (const std::string& node : group.nodes) {
       if (named.contains(node)) continue;
       text += row({node, group.type, "node", "none", "", "", "", "",
-                   "No finding. Over all nodes: " + coverage, "", "", "", "", "", dates[node], ""});
+                   "No finding. Over all nodes: " + coverage, "", "", "", "", "", dates[node], "",
+                   state_of(node)});
     }
   }
   return text;

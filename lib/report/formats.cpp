@@ -4,6 +4,7 @@
 #include "base/json.hpp"
 #include "report/checks.hpp"
 #include "report/exclusion.hpp"
+#include "report/node_states.hpp"
 
 namespace nodegauge::report {
 namespace {
@@ -71,6 +72,10 @@ Value to_value(const Verdict& verdict) {
                              {"by_file", date.by_file ? Value(true) : Value()}});
   }
   document.set("dates", std::move(dates));
+  Value::List states;
+  for (const auto& [node, state] : node_states(verdict))
+    states.emplace_back(Facts{{"node", node}, {"state", to_string(state)}});
+  document.set("states", std::move(states));
   const Exclusion exclusion = exclusion_for(verdict);
   document.set("exclude", exclusion.hosts());
   document.set("exclude_for_paths", unless_empty(analysis::fold_hosts(exclusion.for_paths)));

@@ -135,7 +135,7 @@ std::string changes_section(const history::History& history,
         R"(<tr><td class="day">{}</td><td class="day">{}</td><td>{}</td><td>{}</td></tr>)"
         "\n",
         change_badges(change), history::date_text(change.since),
-        html_text(change_place(history, change)), html_text(change.evidence));
+        html_text(change_place(history, change)), html_with_code(change.evidence));
   }
   return html + "</table></div>" +
          (history.changes.size() > most_listed_changes
@@ -221,7 +221,7 @@ std::string history_html(const history::History& history) {
   if (!trends.empty())
     body += R"(<h2 id="trends">Trends</h2><p class="muted">The axes do not start at zero.</p>)" +
             trends;
-  return html_page("nodegauge: " + title, body, history_style);
+  return html_page("nodegauge history: " + title, body, history_style);
 }
 
 }  // namespace nodegauge::report

@@ -92,10 +92,12 @@ std::string history_headline(const History& history) {
                        losses == 1 ? "1 loss remains" : fmt::format("{} losses remain", losses),
                        fleet.nodes.size() == 1 ? "" : fmt::format("{} of ", nodes.size()), all);
   }
-  if (std::ranges::all_of(history.tracks, [](const auto& tracks) { return tracks.empty(); }))
-    return fmt::format("No verdict on {}: no figure was measured twice.", all);
-  return fmt::format("{} on {}.",
-                     history.changes.empty() ? "No change of speed found" : "No loss remains", all);
+  const auto followed =
+      std::ranges::count_if(history.tracks, [](const auto& tracks) { return !tracks.empty(); });
+  if (followed == 0) return fmt::format("No verdict on {}: no figure was measured twice.", all);
+  return fmt::format(
+      "{} on {}{}.", history.changes.empty() ? "No change of speed found" : "No loss remains",
+      followed < std::ssize(fleet.nodes) ? fmt::format("{} of ", followed) : "", all);
 }
 
 std::string history_span(const History& history) {

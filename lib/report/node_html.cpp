@@ -126,8 +126,8 @@ std::string check_html(const CheckRow& row) {
       : row.outcome == Outcome::unchecked ? "unchecked"
                                           : word,
       word, html_text(row.title), html_text(row.parts), html_text(row.gave),
-      html_text(row.expected), html_text(row.share), html_text(row.source),
-      html_text(join(notes, ", ")));
+      html_text(row.expected), html_text(row.share), html_with_code(row.source),
+      html_with_code(join(notes, ", ")));
 }
 
 std::string checks_section(const NodeChecks& checks) {

@@ -102,7 +102,7 @@ class CheckTable {
   using Widths = std::array<std::size_t, 3>;
 
   Cells cells(const CheckRow& row) const {
-    return {fitted(row.title, row.imported ? 42 : 26, style_), fitted(row.parts, 16, style_),
+    return {fitted(row.title, row.imported ? 46 : 28, style_), fitted(row.parts, 16, style_),
             fitted(row.gave.empty() ? "-" : row.gave, 22, style_)};
   }
 
@@ -125,6 +125,8 @@ class CheckTable {
       line += fitted(row.expected.empty() ? "-" : brief_expected(row), 24, style_);
       gap.assign(std::max(notes_at, line.size() + 2) - line.size(), ' ');
       if (!row.remark.empty()) notes.insert(notes.begin(), row.remark);
+      // A cause stays on its row, even out of line with the others' notes.
+      if (line.size() + gap.size() + row.remark.size() > room) gap = "  ";
     }
     const auto append = [&](const std::string& note) {
       const std::string safe = printable(note);

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <tuple>
 
 #include "analysis/causes/table.hpp"
 #include "analysis/host_list.hpp"
+#include "report/node_states.hpp"
 
 namespace nodegauge::report {
 
@@ -99,48 +101,64 @@ std::vector<double> values_in(const analysis::Comparison& comparison,
   return values;
 }
 
-std::string headline(const Verdict& verdict) {
-  std::map<std::string_view, Severity> worst;
-  for (const Group& group : verdict.groups) {
-    for (const std::string& node : group.nodes) worst[node] = Severity::info;
-  }
+namespace {
+
+/// Empty without findings about the paths between nodes.
+std::string paths_sentence(const Verdict& verdict) {
   std::size_t paths = 0;
-  bool unusable = false;
   for (const Finding& finding : verdict.findings) {
-    if (finding.peer.empty()) {
-      worst[finding.node] = std::max(worst[finding.node], finding.severity);
-    } else if (finding.cause == analysis::cause::network_unusable.id) {
-      unusable = true;
-    } else {
-      ++paths;
-    }
+    if (finding.peer.empty()) continue;
+    if (finding.cause == analysis::cause::network_unusable.id)
+      return "A test between the nodes works for no pair.";
+    ++paths;
   }
-  const auto count = [&](Severity severity) {
-    return std::ranges::count_if(worst, [&](const auto& node) { return node.second == severity; });
+  return paths == 1  ? "1 path between two nodes is bad."
+         : paths > 1 ? fmt::format("{} paths between nodes are bad.", paths)
+                     : "";
+}
+
+std::string_view why_no_verdict(const Coverage& coverage) {
+  return coverage.no_reference == 0 ? "nothing was measured"
+         : coverage.skipped == 0 ? "there was nothing to compare with"
+                                 : "cases were skipped, and the rest had nothing to compare with";
+}
+
+}  // namespace
+
+std::string headline(const Verdict& verdict) {
+  const auto states = node_states(verdict);
+  const auto count = [&](NodeState state) {
+    return std::ranges::count(states | std::views::values, state);
   };
-  const auto failed = count(Severity::fail);
-  const auto warned = count(Severity::warn);
+  const auto failed = count(NodeState::fail);
+  const auto warned = count(NodeState::warn);
+  const auto unmeasured = count(NodeState::not_measured) + count(NodeState::partly_measured);
+  const char* in_full = count(NodeState::partly_measured) > 0 ? " in full" : "";
   const std::string all =
-      worst.size() == 1 ? std::string(worst.begin()->first) : counted(worst.size(), "node");
-  const std::string between = unusable     ? "A test between the nodes works for no pair."
-                              : paths == 1 ? "1 path between two nodes is bad."
-                              : paths > 1  ? fmt::format("{} paths between nodes are bad.", paths)
-                                           : "";
-  const std::string more = between.empty() ? "" : " " + between;
+      states.size() == 1 ? std::string(states.begin()->first) : counted(states.size(), "node");
+  const std::string missing =
+      unmeasured == 0 ? ""
+                      : fmt::format(" {} {} not measured{}.", counted(unmeasured, "node"),
+                                    unmeasured == 1 ? "was" : "were", in_full);
+  const std::string between = paths_sentence(verdict);
+
   if (failed + warned == 0) {
     if (!between.empty())
-      return fmt::format("{} None of {} is shown to be at fault.", between, all);
-    if (verdict.coverage.judged > 0) return fmt::format("No fault found on {}.", all);
-    return fmt::format("No verdict on {}: {}.", all,
-                       verdict.coverage.no_reference == 0 ? "nothing was measured"
-                       : verdict.coverage.skipped == 0
-                           ? "there was nothing to compare with"
-                           : "cases were skipped, and the rest had nothing to compare with");
+      return fmt::format("{} None of {} is shown to be at fault.{}", between, all, missing);
+    if (verdict.coverage.judged == 0)
+      return fmt::format("No verdict on {}: {}.", all, why_no_verdict(verdict.coverage));
+    if (unmeasured == 0) return fmt::format("No fault found on {}.", all);
+    if (unmeasured == std::ssize(states))
+      return fmt::format("{} {} not measured{}. The figures that there are show no fault.", all,
+                         unmeasured == 1 ? "was" : "were", in_full);
+    return fmt::format("No fault found on {} of {}.{}", std::ssize(states) - unmeasured, all,
+                       missing);
   }
   const auto warnings = [](std::ptrdiff_t nodes) {
     return nodes == 1 ? "has a warning" : "have warnings";
   };
-  if (worst.size() == 1) return fmt::format("{} {}.", all, failed > 0 ? "fails" : warnings(1));
+  const std::string more = (between.empty() ? "" : " " + between) + missing;
+  if (states.size() == 1) return fmt::format("{} {}.", all, failed > 0 ? "fails" : warnings(1));
   if (failed == 0) return fmt::format("{} of {} {}.{}", warned, all, warnings(warned), more);
   return fmt::format("{} of {} {}{}.{}", failed, all, failed == 1 ? "fails" : "fail",
                      warned > 0 ? fmt::format(", and {} more {}", warned, warnings(warned)) : "",

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "report/table_script.hpp"
 
 namespace nodegauge::report {
 namespace {
@@ -42,7 +43,12 @@ tbody th { font-weight: 400; } .number { text-align: right; white-space: nowrap;
   white-space: normal; height: 150px; line-height: 1.1; }
 .matrix .turned th { height: auto; white-space: nowrap; } .matrix td { background-clip: padding-box; }
 .matrix td:empty { background: var(--box); } .matrix td.self { background: var(--rule); }
-.wide { width: 100%; }
+.wide { width: 100%; } .medians th, .heat .state, .sortable .badge { white-space: nowrap; } .gap { background: var(--rule); }
+.tall { max-height: 80vh; } .tall thead th { position: sticky; top: 0; background: var(--page); z-index: 1; }
+.sortable .words { overflow-wrap: anywhere; min-width: 20em; } .card td { vertical-align: top; }
+.card .sortable td:not(.words) { white-space: nowrap; }
+th[tabindex] { cursor: pointer; } th[aria-sort] { color: var(--info); font-weight: 700; }
+input { font: inherit; margin: 4px 0; padding: 2px 8px; width: 16em; max-width: 100%; }
 .h0 { background: var(--h0); } .h1 { background: var(--h1); }
 .h2 { background: var(--h2); } .h3 { background: var(--h3); }
 figure { margin: 0; padding: 8px 10px; background: var(--box); border-radius: 4px; min-width: 0; break-inside: avoid; }
@@ -56,7 +62,7 @@ svg { width: 100%; height: auto; display: block; } svg text { fill: var(--muted)
 ul { margin: 4px 0; padding-left: 20px; }
 @media (max-width: 520px) { body { padding: 12px 10px 32px; } }
 @media print { * { -webkit-print-color-adjust: exact; print-color-adjust: exact; }
-  body { padding: 0; } nav { display: none; } h2 { break-after: avoid; } tr { break-inside: avoid; }
+  body { padding: 0; } nav, input { display: none; } .tall { max-height: none; } h2 { break-after: avoid; } tr { break-inside: avoid; }
   .scroll { overflow: visible; } }
 )css";
 
@@ -93,7 +99,7 @@ std::string html_page(std::string_view title, std::string_view body, std::string
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src '{}'">
 <title>{}</title>
 <style>{}{}</style>
 </head>
@@ -102,7 +108,7 @@ std::string html_page(std::string_view title, std::string_view body, std::string
 </body>
 </html>
 )",
-                     html_text(title), style_sheet, style, body);
+                     table_script_hash, html_text(title), style_sheet, style, body);
 }
 
 }  // namespace nodegauge::report

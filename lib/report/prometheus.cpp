@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "report/formats.hpp"
+#include "report/node_states.hpp"
 
 namespace nodegauge::report {
 namespace {
@@ -50,6 +51,7 @@ class Gauge {
 std::string comparison_prometheus(const analysis::Comparison& comparison) {
   const Verdict& verdict = comparison.verdict;
   Gauge status("node_status", "The worst finding of a node: 0 none or info, 1 warn, 2 fail.");
+  Gauge states("node_state", "1 for a node's state, which may be that it was not measured.");
   Gauge found("finding", "1 for each finding.");
   Gauge ratios("finding_ratio", "Measured over expected speed, for a finding that has one.");
   Gauge changes("finding_status",
@@ -92,13 +94,15 @@ std::string comparison_prometheus(const analysis::Comparison& comparison) {
           1);
     }
   }
+  for (const auto& [node, state] : node_states(verdict))
+    states.set({{"node", node}, {"state", to_string(state)}}, 1);
   cases.set({{"state", "judged"}}, static_cast<double>(verdict.coverage.judged));
   cases.set({{"state", "skipped"}}, static_cast<double>(verdict.coverage.skipped));
   cases.set({{"state", "no_reference"}}, static_cast<double>(verdict.coverage.no_reference));
   unread.set({}, static_cast<double>(verdict.unread.size()));
 
-  std::string text = status.text() + found.text() + ratios.text() + changes.text() + dates.text() +
-                     cases.text() + unread.text();
+  std::string text = status.text() + states.text() + found.text() + ratios.text() + changes.text() +
+                     dates.text() + cases.text() + unread.text();
   for (const auto& [unit, gauge] : figures) text += gauge.text();
   return text;
 }

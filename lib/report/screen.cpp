@@ -29,7 +29,12 @@ std::string painted(std::string_view text, std::string_view code, const TextStyl
 std::string fitted(std::string_view text, std::size_t width, const TextStyle& style) {
   std::string safe = printable(text);
   if (style.all || safe.size() <= width) return safe;
-  return safe.substr(0, character_at(safe, width - 3)) + "...";
+  constexpr std::size_t longest_word = 12;
+  const std::size_t end = character_at(safe, width - 3);
+  const std::size_t space = safe.rfind(' ', end);
+  return safe.substr(
+             0, space < end && space > end / 2 && end - space < longest_word ? space + 1 : end) +
+         "...";
 }
 
 std::string wrapped(std::string_view lead, std::string_view text) {

@@ -10,6 +10,7 @@
 #include "base/clock.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
+#include "report/batches.hpp"
 #include "report/checks.hpp"
 #include "report/node_screen.hpp"
 #include "report/overview.hpp"
@@ -23,18 +24,11 @@ constexpr std::ptrdiff_t lines_for_unchecked = 4;
 constexpr std::size_t most_figures = 10;
 constexpr std::size_t most_columns = 5;
 constexpr std::size_t most_unread = 3;
-
-/// Findings of one severity, cause and status, worst first.
-using Batch = std::vector<const Finding*>;
+constexpr std::size_t least_for_titles = 30;
 
 std::string title_line(const Batch& batch, const TextStyle& style) {
   const Finding& worst = *batch.front();
-  std::vector<std::string> nodes;
-  for (const Finding* finding : batch) {
-    nodes.push_back(finding->node);
-    if (batch.size() > 1 && !finding->peer.empty()) nodes.push_back(finding->peer);
-  }
-  std::string where = analysis::fold_hosts(nodes);
+  std::string where = batch.size() > 1 ? analysis::fold_hosts(nodes_of(batch)) : worst.node;
   if (batch.size() > 1) {
     where = fmt::format("{} {} {}", batch.size(), worst.peer.empty() ? "times on" : "paths among",
                         where);
@@ -84,11 +78,7 @@ std::vector<Side> sides_of(const analysis::Comparison& comparison,
     Side& side = sides.emplace_back(Side{std::move(heading)});
     for (const Column& column : columns) {
       const auto [value, severity] = value_in(column);
-      // A cell has no room for "files" or "steps", and its row's title says which.
-      const std::string text = column.info->is_load()
-                                   ? column.format(value)
-                                   : analysis::format_figure(family::foreign, value, column.unit);
-      side.cells.emplace_back(value > 0 ? text : "-", severity);
+      side.cells.emplace_back(value > 0 ? column.format(value) : "-", severity);
     }
   };
   using Cell = std::pair<double, std::optional<Severity>>;
@@ -132,11 +122,22 @@ std::vector<Side> sides_of(const analysis::Comparison& comparison,
 
 std::string table_text(const std::string& caption, const std::vector<Column>& columns,
                        const std::vector<Side>& sides, const TextStyle& style) {
-  constexpr std::size_t cell_width = 12;
-  const std::size_t room = screen_width - (cell_width + 2) * std::min(sides.size(), most_columns);
+  std::size_t cell_width = 10;
+  for (const Side& side : sides) {
+    for (const auto& cell : side.cells) cell_width = std::max(cell_width, cell.first.size());
+  }
+  // Titles keep room for their words, and the sides that do not fit beside them go below.
+  const std::size_t most_sides =
+      std::max<std::size_t>(1, (screen_width - least_for_titles) / (cell_width + 2));
+  if (!style.all && sides.size() > most_sides) {
+    const auto cut = sides.begin() + static_cast<std::ptrdiff_t>(most_sides);
+    return table_text(caption, columns, {sides.begin(), cut}, style) + "\n" +
+           table_text(caption, columns, {cut, sides.end()}, style);
+  }
+  const std::size_t room = screen_width - 1 - (cell_width + 2) * std::min(sides.size(), most_sides);
   std::vector<std::string> lines{caption};
   for (const Column& column : columns) lines.push_back(fitted(column.title, room, style));
-  const std::size_t first_width = std::ranges::max(lines, {}, &std::string::size).size();
+  const std::size_t first_width = std::ranges::max(lines, {}, &std::string::size).size() + 1;
   for (std::string& line : lines) line = fmt::format("{:<{}}", line, first_width);
   const std::size_t widest =
       std::max(cell_width + 2,
@@ -174,14 +175,9 @@ std::string findings_text(const std::vector<Finding>& findings, std::ptrdiff_t r
   }
   if (style.all || lines_in(text) <= room) return text;
 
-  std::vector<Batch> batches;
-  std::map<std::tuple<Severity, std::string_view, std::string_view, bool>, std::size_t> places;
-  for (const Finding& finding : findings) {
-    const auto [place, added] = places.try_emplace(
-        {finding.severity, finding.cause, finding.status, finding.peer.empty()}, batches.size());
-    if (added) batches.emplace_back();
-    batches[place->second].push_back(&finding);
-  }
+  std::vector<Batch> batches = batches_of(findings, Likeness::severity_and_status);
+  std::ranges::stable_sort(batches, std::greater(),
+                           [](const Batch& batch) { return batch.front()->severity; });
   text.clear();
   bool brief = false;
   for (std::size_t i = 0; i < batches.size() && lines_in(text) < room; ++i) {

@@ -53,7 +53,7 @@ std::string size_chart(const std::vector<Point>& points) {
     if (info.kind != Kind::host_copy || !info.plain || info.place != word::local ||
         unit != Unit::bytes)
       continue;
-    curves[fmt::format("{} {}", info.id.short_name(), info.memory)][info.bytes].push_back(value);
+    curves[fmt::format("{} {}", info.memory, info.id.family().title)][info.bytes].push_back(value);
   }
   const auto size = [](double bytes) {
     return format_bytes(static_cast<std::uint64_t>(std::min(bytes, 1e18)));
@@ -65,7 +65,7 @@ std::string scaling_chart(const std::vector<Point>& points) {
   Curves curves;
   for (const auto& [info, value, unit] : points) {
     if (info.kind != Kind::scaling || !info.headline || info.is(family::all_reduce)) continue;
-    curves[std::string(info.id.short_name())][info.count].push_back(value);
+    curves[std::string(info.id.family().title)][info.count].push_back(value);
   }
   std::vector<Line> lines = lines_of(curves);
   std::erase_if(lines, [](const Line& line) { return line.points.front().first != 1; });

@@ -8,7 +8,7 @@
 
 namespace nodegauge::report {
 
-/// The worst findings as cards, and the rest by cause.
+/// A card for each cause, by its reach. A lone node has one for each finding.
 std::string findings_section(const Verdict& verdict);
 
 /// Empty if all was checked.

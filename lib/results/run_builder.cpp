@@ -10,6 +10,7 @@
 #include "base/number_list.hpp"
 #include "base/text.hpp"
 #include "schema/case_id.hpp"
+#include "schema/errors.hpp"
 
 namespace nodegauge::results {
 namespace {
@@ -33,6 +34,8 @@ std::pair<std::string_view, std::string_view> identify(const Row& row) {
   }
   return {name, row.run_type};
 }
+
+constexpr const char* no_rate = "the file gives a rate that is not a positive number";
 
 /// Wide enough for any figure, and narrow enough that no ratio of two overflows.
 bool is_figure(double value) { return value > 1e-30 && value < 1e30; }
@@ -115,6 +118,9 @@ void RunBuilder::add_row(const Row& row) {
     samples_.push_back({place, rank, Unit::bytes, row.bytes_per_second});
   } else if (is_figure(row.items_per_second)) {
     samples_.push_back({place, rank + 1, Unit::items, row.items_per_second});
+  } else if (row.has_rate && CaseId::of_run(name).family() != family::foreign) {
+    // Another program's benchmark may process no bytes. The time of one of ours is no figure.
+    row_errors_.emplace_back(place, std::pair(Status::skipped, no_rate));
   } else if (const auto per_second = units_per_second(row.time_unit)) {
     const double time = parse_number<double>(row.real_time).value_or(0);
     if (is_figure(time)) samples_.push_back({place, rank + 2, Unit::none, time / *per_second});
@@ -231,6 +237,7 @@ Run RunBuilder::finish() {
   for (const auto& [place, error] : row_errors_) {
     if (!lacks_figure(run_.cases[place])) continue;
     open(ids_[place]);
+    if (error.second == no_rate) set_error(errors::bad_rate.name);
     set_reason(error.second);
     end_case(error.first);
   }

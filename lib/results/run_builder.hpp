@@ -24,6 +24,7 @@ struct Row {
   std::string_view real_time;  ///< Unparsed, since a row with a rate does not need it.
   double bytes_per_second = 0;
   double items_per_second = 0;
+  bool has_rate = false;  ///< Even one that is no number.
 };
 
 /// A text, or else a number.

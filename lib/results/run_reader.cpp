@@ -113,8 +113,10 @@ class RunReader::Parser {
         row.real_time = item.raw_json_token();
         skip(item, depth);
       } else if (is(key, "bytes_per_second")) {
+        row.has_rate = true;
         row.bytes_per_second = number_of(item, depth).value_or(0);
       } else if (is(key, "items_per_second")) {
+        row.has_rate = true;
         row.items_per_second = number_of(item, depth).value_or(0);
       } else if (is(key, "error_occurred") || is(key, "skipped")) {
         if (number_of(item, depth) == 1) {

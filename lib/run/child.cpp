@@ -8,6 +8,7 @@
 
 #include "base/activity.hpp"
 #include "base/errors.hpp"
+#include "base/job_limits.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
 
@@ -23,6 +24,18 @@ constexpr Seconds time_to_report{1};
 /// A step that has overrun by this much when the time limit comes was stuck, not unlucky. That does
 /// not go for a slow step: eight healthy GPUs can take longer to start than a whole limit.
 constexpr Seconds clearly_stuck{5};
+
+/// A wait of 20 ms that takes this long shows that the whole job stood still.
+constexpr Seconds standstill{1};
+
+/// The ending of a child that did not start, or died.
+Ending ending_after(const Error& cause) {
+  const Error error = allowing_for_limits(cause);
+  return {error.code() == errors::interrupted ? Kind::interrupted
+          : error.code() == errors::job_limit ? Kind::limited
+                                              : Kind::crashed,
+          error.what()};
+}
 
 /// Google Benchmark takes its settings from the environment too, and a run must not vary with them.
 void clear_benchmark_variables(Command& command) {
@@ -54,10 +67,12 @@ class Child {
 
   Ending watch() {
     while (true) {
-      if (const auto exit = listen(Seconds(0.02))) {
+      const auto exit = listen(Seconds(0.02));
+      if (stood_still_) return stop(Kind::suspended, "the job was suspended while " + step_.text);
+      if (exit) {
         if (exit->ok())
           return {Kind::finished, fmt::format("{} ended while {}", name_, step_.text)};
-        if (!interrupted()) return {Kind::crashed, crash_reason(*exit)};
+        if (!interrupted()) return ending_after(exit->error(errors::crashed, crash_reason(*exit)));
       }
       const Seconds overrun = since(step_began_) - step_.busy;
       const bool late = Clock::now() >= limits_.end;
@@ -65,6 +80,8 @@ class Child {
       const Seconds allowed = step_.slow ? 3 * limits_.patience
                               : late     ? std::min(clearly_stuck, limits_.patience)
                                          : limits_.patience;
+      if (overrun > allowed && process_->is_suspended())
+        return stop(Kind::suspended, fmt::format("{} was suspended while {}", name_, step_.text));
       if (overrun > allowed) {
         return stop(Kind::hung,
                     fmt::format("no progress for {:.0f} s {}", overrun.count(), step_.text));
@@ -78,13 +95,18 @@ class Child {
 
   /// Handles what the child has said, waiting up to `wait`. Returns its exit once all is heard.
   std::optional<Exit> listen(Seconds wait) {
-    if (channel_.closed()) return process_->wait_until(after(wait));
     const Instant end = after(wait);
-    while (auto event = channel_.receive(end)) {
+    std::optional<Exit> exit;
+    do {
+      std::optional<results::Event> event;
+      stood_still_ |= standstill < timed([&] {
+                        if (channel_.closed()) exit = process_->wait_until(end);
+                        event = channel_.receive(end);
+                      });
+      if (!event || stood_still_) break;
       handle(std::move(*event));
-      if (Clock::now() >= end) break;
-    }
-    return std::nullopt;
+    } while (Clock::now() < end);
+    return exit;
   }
 
   void handle(results::Event event) {
@@ -131,6 +153,7 @@ class Child {
 
   results::Event step_;
   Instant step_began_ = Clock::now();
+  bool stood_still_ = false;
 };
 
 }  // namespace
@@ -143,6 +166,10 @@ results::CaseRecord Ending::record(std::string id) const {
       return {std::move(id), Status::skipped, {}, errors::time_limit, reason};
     case Kind::interrupted:
       return {std::move(id), Status::skipped, {}, errors::interrupted, reason};
+    case Kind::suspended:
+      return {std::move(id), Status::skipped, {}, errors::suspended, reason};
+    case Kind::limited:
+      return {std::move(id), Status::skipped, {}, errors::job_limit, reason};
     default:
       return {std::move(id), Status::failed, {}, errors::crashed, reason};
   }
@@ -157,7 +184,15 @@ Ending supervise(std::vector<std::string> arguments, const results::Assignment& 
         fmt::format("the program {} was not found beside nodegauge or on PATH", arguments[0]));
   }
   arguments[0] = *program;
-  return Child({.arguments = std::move(arguments)}, assignment, limits, on_event).watch();
+  std::optional<Child> child;
+  try {
+    child.emplace(Command{.arguments = std::move(arguments)}, assignment, limits, on_event);
+  } catch (const Error& error) {
+    Ending ending = ending_after(error);
+    if (ending.kind != Kind::limited) throw;
+    return ending;
+  }
+  return child->watch();
 }
 
 }  // namespace nodegauge::run

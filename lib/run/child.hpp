@@ -17,9 +17,13 @@ struct Limits {
   std::function<bool()> cancelled = [] { return interruption() != 0; };
 };
 
-/// How a child ended.
+/// How often work is begun before its job is taken to be suspended too often for it.
+inline constexpr int most_tries = 3;
+
+/// How a child ended. Nothing that it says after a suspension is passed on, since its clocks ran
+/// on.
 struct Ending {
-  enum class Kind { finished, crashed, hung, out_of_time, interrupted };
+  enum class Kind { finished, crashed, hung, out_of_time, interrupted, suspended, limited };
 
   Kind kind = Kind::finished;
   std::string reason;  ///< Names the step, and a process left behind.

@@ -21,12 +21,15 @@ std::optional<Node> ask(results::Result& result, const char* entry,
   arguments.insert(arguments.end(), question.begin(), question.end());
   std::optional<Node> answer;
   bool heard_all = false;
-  const Ending ending = supervise(arguments, {}, limits, [&](const results::Event& event) {
+  const auto on_event = [&](const results::Event& event) {
     if (event.kind == results::Event::Kind::result) answer = event.part().node;
     if (event.kind != results::Event::Kind::health) return;
     result.health.merge(event.part().health);
     heard_all = true;
-  });
+  };
+  Ending ending{Ending::Kind::suspended};
+  for (int tries = 0; tries < most_tries && ending.kind == Ending::Kind::suspended; ++tries)
+    ending = supervise(arguments, {}, limits, on_event);
   if (!answer || (!heard_all && ending.kind == Ending::Kind::hung)) {
     result.record(ending.record(entry));
   }
@@ -53,9 +56,10 @@ void note_unseen_instances(results::Result& result) {
 Node answer_to(Session& session, const std::vector<std::string>& question) {
   if (question == std::vector<std::string>{"host"}) return session.state().host();
   if (question == std::vector<std::string>{"gpus"}) return session.node();
-  if (question.size() != 3 || question[0] != "mount") throw UsageError("no such facts");
+  if (question.size() != 3 || (question[0] != "mount" && question[0] != "dataset"))
+    throw UsageError("no such facts");
   begin_step("opening " + question[2]);
-  return {.mounts = {suites::describe_path({question[1], question[2]})}};
+  return {.mounts = {suites::describe_path({question[1], question[2], question[0] == "dataset"})}};
 }
 
 }  // namespace
@@ -74,7 +78,8 @@ bool read_host(results::Result& result, const Limits& limits) {
 void read_mounts(results::Result& result, const std::vector<suites::LabelledPath>& paths,
                  const Limits& limits) {
   for (const suites::LabelledPath& path : paths) {
-    const auto node = ask(result, "storage", {"mount", path.label, path.directory}, limits);
+    const auto node = ask(result, "storage",
+                          {path.dataset ? "dataset" : "mount", path.label, path.directory}, limits);
     if (node) suites::add_mount(result.node, node->mounts.at(0));
   }
 }

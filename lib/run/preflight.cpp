@@ -154,7 +154,8 @@ void take_in(const Progress& part, const std::string& name, results::Result& who
 /// mount is not yet a dead server. Neither may end a job.
 void allow_for_haste(std::vector<Finding>& findings) {
   std::erase_if(findings, [](const Finding& found) {
-    return found.cause == analysis::cause::storage_cached.id;
+    return found.cause == analysis::cause::storage_cached.id ||
+           found.cause == analysis::cause::not_measured.id;
   });
   for (Finding& found : findings) {
     if (found.cause == analysis::cause::unexplained.id) found.severity = Severity::info;

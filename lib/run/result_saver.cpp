@@ -9,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "results/output_file.hpp"
 #include "schema/errors.hpp"
 
 namespace nodegauge::run {
@@ -23,18 +24,20 @@ std::string stem_for(const results::Result& result) {
   return stem + "-" + result.run_id;
 }
 
-fs::path choose_file(const fs::path& out, const std::string& stem) {
+fs::path choose_file(const fs::path& out, const std::string& stem,
+                     const std::vector<fs::path>& inputs) {
   std::error_code error;
   const bool is_folder =
       fs::exists(out, error) ? fs::is_directory(out, error) : !out.has_extension();
   fs::path file = out;
   if (is_folder) {
     fs::create_directories(out, error);
-    if (error) throw UsageError(fmt::format("cannot make {}: {}", out.string(), error.message()));
+    if (error)
+      throw UsageError(fmt::format("--out: cannot make {}: {}", out.string(), error.message()));
     file = out / (stem + ".json");
     for (int n = 2; fs::exists(file, error); ++n) file = out / fmt::format("{}-{}.json", stem, n);
   }
-  require_writable(file);
+  results::require_output("--out", file, results::Output::result, inputs);
   return file;
 }
 
@@ -43,6 +46,7 @@ fs::path choose_file(const fs::path& out, const std::string& stem) {
 struct ResultSaver::Shared {
   std::string out;
   std::string stem;
+  std::vector<fs::path> inputs;
 
   std::mutex mutex;
   std::condition_variable changed;
@@ -72,7 +76,7 @@ struct ResultSaver::Shared {
     fs::path target;
     bool stream = false;  // A pipe or a terminal gets the last version only.
     unlocked(lock, [&] {
-      target = choose_file(out, stem);
+      target = choose_file(out, stem, inputs);
       stream = is_stream(target);
     });
     file = target;
@@ -89,15 +93,17 @@ struct ResultSaver::Shared {
   }
 };
 
-ResultSaver::ResultSaver(const std::string& out, const results::Result& result, Seconds patience)
+ResultSaver::ResultSaver(const std::string& out, std::vector<fs::path> inputs,
+                         const results::Result& result, Seconds patience)
     : shared_(std::make_shared<Shared>()) {
   shared_->out = out;
+  shared_->inputs = std::move(inputs);
   shared_->stem = stem_for(result);
   // Detached: a thread that is stuck on a mount cannot be joined.
   std::thread([shared = shared_] { shared->serve(); }).detach();
   std::unique_lock lock(shared_->mutex);
   shared_->changed.wait_for(lock, patience, [&] { return shared_->chosen; });
-  if (shared_->chosen && shared_->file.empty()) throw UsageError("--out: " + shared_->trouble);
+  if (shared_->chosen && shared_->file.empty()) throw UsageError(shared_->trouble);
 }
 
 ResultSaver::~ResultSaver() {

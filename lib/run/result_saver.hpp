@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/clock.hpp"
 #include "results/result.hpp"
@@ -15,8 +16,9 @@ class ResultSaver {
  public:
   /// `out` is a folder if it is one, ends in a slash, or is new and has no extension. A folder is
   /// made if need be, and gets a file that no other run has. Throws `UsageError` if it cannot be
-  /// written.
-  ResultSaver(const std::string& out, const results::Result& result, Seconds patience);
+  /// written, is one of the run's `inputs`, or holds anything but a result.
+  ResultSaver(const std::string& out, std::vector<std::filesystem::path> inputs,
+              const results::Result& result, Seconds patience);
   ResultSaver(const ResultSaver&) = delete;
   ~ResultSaver();
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <exception>
 
+#include "base/json.hpp"
+#include "base/text.hpp"
 #include "run/own_programs.hpp"
 #include "run/result_saver.hpp"
 #include "run/runner.hpp"
@@ -65,19 +67,27 @@ run::JudgedRun run::run_and_judge(const RunOptions& options, const analysis::Cri
   const std::function ask = [&] {
     cancelled = cancelled || (options.cancelled && options.cancelled());
   };
-  run::RunCallbacks callbacks{
-      .progress = guarded(options.progress), .notice = guarded(options.notice), .cancelled = [&] {
-        guarded(ask)();
-        return cancelled || thrown;
-      }};
+  run::RunCallbacks callbacks{.progress = guarded(options.progress),
+                              .notice = [notice = guarded(options.notice)](
+                                            const std::string& text) { notice(printable(text)); },
+                              .cancelled =
+                                  [&] {
+                                    guarded(ask)();
+                                    return cancelled || thrown;
+                                  }};
   std::optional<run::ResultSaver> saver;
   if (!options.out.empty()) {
     callbacks.prepare = [&](const auto& begun) {
-      saver.emplace(options.out, begun, patience_within(0.2));
+      const JudgeOptions& files = options.references;
+      saver.emplace(options.out,
+                    std::vector{files.baseline, files.types, files.accept, files.parts}, begun,
+                    patience_within(0.2));
     };
     callbacks.save = [&](const auto& so_far) { saver->save(so_far); };
   }
-  RunReport report{{results::to_value(run::run_suites(request, callbacks)).facts()}};
+  // As its file would give it back, where names are UTF-8.
+  RunReport report{
+      {parse_json(to_json(results::to_value(run::run_suites(request, callbacks)))).facts()}};
   if (saver) {
     const auto [file, trouble] = saver->finish(patience_within(0.9));
     report.result.file = file;

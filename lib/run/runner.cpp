@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "measure/attempt.hpp"
@@ -229,7 +230,7 @@ class Runner {
     return command;
   }
 
-  /// Records at least one case of `batch`, so the run always moves on.
+  /// Records at least one case of `batch`, or counts a suspension, so the run always moves on.
   void run_child(const std::vector<Task>& batch) {
     const suites::Suite& suite = *batch.front().suite;
     results::Assignment assignment{.node = result_.node};
@@ -270,6 +271,11 @@ class Runner {
     };
     Ending ending = supervise(command_for(batch.front()), assignment, limits_, on_event);
     if (suite.needs_gpu) health_is_unread_ = ending.kind != Ending::Kind::finished;
+    if (ending.kind == Ending::Kind::suspended &&
+        ++suspensions_[current != nullptr ? current->ids.front() : ""] < most_tries) {
+      if (current != nullptr) spent_ -= current->estimate;
+      return clean_up_after(batch.front());
+    }
     if (ending.kind == Ending::Kind::finished) {
       // The exit status proves nothing: where SIGCHLD is ignored, even a crash leaves none.
       const auto recorded = [&](const std::string& id) { return result_.find(id) != nullptr; };
@@ -303,7 +309,8 @@ class Runner {
         .patience = std::min(limits_.patience, Seconds(5)), .end = last_moment_, .cancelled = {}};
     const Ending ending = supervise(command_for(task), {result_.node, {}, true}, limits,
                                     [](const results::Event&) {});
-    if (ending.kind != Ending::Kind::finished && callbacks_.notice) {
+    if (ending.kind != Ending::Kind::finished && ending.kind != Ending::Kind::limited &&
+        callbacks_.notice) {
       callbacks_.notice(fmt::format(
           "Scratch files may be left, which the next run here will remove: {}", ending.reason));
     }
@@ -316,6 +323,7 @@ class Runner {
   Instant last_moment_ = Instant::max();
   std::vector<Task> own_tasks_;
   HangTracker hangs_;
+  std::map<std::string, int> suspensions_;  ///< By the case that was under way.
   bool saving_ = false;  ///< Not before the flags are known to be good: a file may be replaced.
   bool again_ = false;
   bool health_is_unread_ = false;

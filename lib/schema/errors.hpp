@@ -43,6 +43,8 @@ inline constexpr ErrorCode misplaced{"misplaced", "A thread or pages could not b
 inline constexpr ErrorCode no_memory{"no_memory", "The buffers exceed the job's memory"};
 inline constexpr ErrorCode too_little_memory{"too_little_memory", "What fits would lie in a cache"};
 inline constexpr ErrorCode locked_memory{"locked_memory", "The job may lock too little memory"};
+inline constexpr ErrorCode job_limit{"job_limit",
+                                     "A limit of the job, such as ulimit's, stopped it"};
 inline constexpr ErrorCode no_space{"no_space", "Scratch files do not fit"};
 inline constexpr ErrorCode read_only{"read_only", "Scratch files may not be written"};
 inline constexpr ErrorCode no_files{"no_files", "There was nothing to read"};
@@ -50,6 +52,7 @@ inline constexpr ErrorCode no_files{"no_files", "There was nothing to read"};
 // Left out.
 inline constexpr ErrorCode time_limit{"time_limit", "It did not fit the time limit"};
 inline constexpr ErrorCode interrupted{"interrupted", "The run was interrupted"};
+inline constexpr ErrorCode suspended{"suspended", "The job was suspended each time that it ran"};
 inline constexpr ErrorCode gave_up{"gave_up", "The same part had hung before"};
 inline constexpr ErrorCode light_load{"light_load", "A watched job did not keep the GPU busy"};
 
@@ -58,6 +61,7 @@ inline constexpr ErrorCode data_mismatch{"data_mismatch", "Other bytes came back
 inline constexpr ErrorCode wrong_arithmetic{"wrong_arithmetic", "A GPU computed a wrong result"};
 inline constexpr ErrorCode gpu_memory_errors{"gpu_memory_errors", "An uncorrectable memory error"};
 inline constexpr ErrorCode bad_clock{"bad_clock", "A sample took no time"};
+inline constexpr ErrorCode bad_rate{"bad_rate", "A file gives a rate that is no positive number"};
 inline constexpr ErrorCode wrong{"wrong", "A check of selftest did not hold"};
 
 // Broken.

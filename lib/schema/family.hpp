@@ -83,7 +83,7 @@ enum class Shown { in_findings, as_headline, as_first_headline };
 struct Family {
   std::string_view name;        ///< What an id starts with: "memcpy/h2d".
   std::array<IdKey, 4> keys{};  ///< In the order of an id. Variants follow.
-  std::string_view title;
+  std::string_view title;       ///< In plain words. "GPU" at its end gives way to the GPU's name.
   Kind kind = Kind::other;
   Unit unit = Unit::none;         ///< With `none` the figure is a time, and less is better.
   std::string_view items = "/s";  ///< How a rate of items is written: "FLOP/s" or " files/s".

@@ -17,7 +17,9 @@ struct IdKey {
 
   std::string_view name;
   Role role = Role::variant;
-  bool terse = false;  ///< A title shows the value alone.
+  /// How a title gives the value, for which `{}` stands. By default it follows the key's name. A
+  /// plural ends in "(s)".
+  std::string_view phrase;
 
   constexpr bool operator==(const IdKey& other) const { return name == other.name; }
 };
@@ -25,20 +27,22 @@ struct IdKey {
 namespace id_key {
 using enum IdKey::Role;
 
-inline constexpr IdKey gpu{"gpu", component};
-inline constexpr IdKey numa{"numa", component};  ///< In a copy, where its host memory lies.
-inline constexpr IdKey path{"path", component, true};
-inline constexpr IdKey port{"port", component, true};
-inline constexpr IdKey to{"to", partner};
-inline constexpr IdKey with{"with", partner};
-inline constexpr IdKey peer{"peer", partner};  ///< Another node, by name.
-inline constexpr IdKey gpus{"gpus", count};
-inline constexpr IdKey readers{"readers", count};
-inline constexpr IdKey workers{"workers", count};  ///< With a word for its value, a variant.
-inline constexpr IdKey cores{"cores", count};
-inline constexpr IdKey memory{"memory", parameter, true};
-inline constexpr IdKey bytes{"bytes", parameter};
-inline constexpr IdKey idle_ms{"idle_ms", parameter};
+inline constexpr IdKey gpu{"gpu", component, "on gpu:{}"};
+inline constexpr IdKey numa{"numa", component,
+                            "on numa:{}"};  ///< In a copy, where its host memory lies.
+inline constexpr IdKey path{"path", component, "on {}"};
+inline constexpr IdKey port{"port", component, "on {}"};
+inline constexpr IdKey to{"to", partner, "to gpu:{}"};
+inline constexpr IdKey with{"with", partner, "with gpu:{}"};
+inline constexpr IdKey peer{"peer", partner, "with {}"};  ///< Another node, by name.
+inline constexpr IdKey gpus{"gpus", count, "{} GPU(s)"};
+inline constexpr IdKey readers{"readers", count, "{} reader(s)"};
+inline constexpr IdKey workers{"workers", count,
+                               "{} worker(s)"};  ///< With a word for its value, a variant.
+inline constexpr IdKey cores{"cores", count, "{} core(s)"};
+inline constexpr IdKey memory{"memory", parameter};
+inline constexpr IdKey bytes{"bytes", parameter, "{}"};
+inline constexpr IdKey idle_ms{"idle_ms", parameter, "after {} ms idle"};
 
 /// The keys that mean the same in any family. One that is neither here nor among its family's is a
 /// variant.

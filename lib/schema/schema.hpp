@@ -25,6 +25,11 @@ inline constexpr std::array suite_schemas{
     storage_schema,     host_schema,   feed_schema,     network_schema, nccl_schema,
     nvbandwidth_schema, fio_schema,    perftest_schema, watch_schema};
 
+/// The keys of variants that have a phrase of their own.
+inline constexpr std::array phrased_variants{
+    id_key::block, id_key::cache,      id_key::engine, id_key::io,    id_key::keep_warm,
+    id_key::mode,  id_key::neighbours, id_key::nodes,  id_key::ports, id_key::workers_per_gpu};
+
 /// A family that its suite lists. Any other does not compile.
 struct ListedFamily {
   consteval ListedFamily(const Family& declared) : family(declared) {

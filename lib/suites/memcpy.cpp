@@ -141,10 +141,10 @@ class CopyPlanner {
   void add_sweep(GpuIndex gpu, HostMemoryType memory) {
     for (const Direction direction : {h2d, d2h}) {
       const CopyRequest whole{.gpu = gpu, .direction = direction, .memory = memory, .bytes = gib};
-      groups_.push_back(single(
-          CaseId(family::copy_fit, {gpu.value, id_of(whole).family().title, name_of(memory)}),
-          1.5 * estimate(whole), Rank::lengthy,
-          [whole](Session& session) { return measure_copy_fit(session, whole); }));
+      groups_.push_back(
+          single(CaseId(family::copy_fit, {gpu.value, id_of(whole).short_name(), name_of(memory)}),
+                 1.5 * estimate(whole), Rank::lengthy,
+                 [whole](Session& session) { return measure_copy_fit(session, whole); }));
       for (CopyRequest point = whole; point.bytes >= 8; point.bytes /= 8) {
         if (point.bytes != large_copy && point.bytes != small) add(point, Rank::lengthy);
       }

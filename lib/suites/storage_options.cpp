@@ -11,6 +11,7 @@
 #include "base/number_list.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "measure/storage/dataset.hpp"
 #include "measure/storage/limits.hpp"
 #include "measure/storage/scratch_folder.hpp"
 #include "node/mounts.hpp"
@@ -75,6 +76,7 @@ void add_paths(CommandLine& flags, Options& options) {
   flags.repeated("--dataset", "[LABEL=]DIR", "Measure the files in this folder, changing nothing",
                  [&storage](const std::string& text) {
                    LabelledPath& path = storage.datasets.emplace_back(parse_path(text));
+                   path.dataset = true;
                    if (path.label.empty()) path.label = label_after(path.directory, "dataset");
                  });
   flags.option("--read-seconds", "S",
@@ -144,7 +146,8 @@ std::vector<LabelledPath> measured_paths(const StorageOptions& options) {
 }
 
 Mount describe_path(const LabelledPath& path) {
-  Mount mount = node::describe_mount(path.directory);
+  Mount mount =
+      path.dataset ? describe_dataset(path.directory) : node::describe_mount(path.directory);
   mount.label = path.label.empty() ? label_after(mount.path, "root") : path.label;
   return mount;
 }

@@ -17,6 +17,7 @@ struct Options;
 struct LabelledPath {
   std::string label;
   std::string directory;
+  bool dataset = false;
 };
 
 /// What is empty here is left to the profile or the workload.

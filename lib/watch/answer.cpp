@@ -29,7 +29,7 @@ void add_storage(const Situation& situation, Answer& answer) {
     return;
   }
   const std::string source = source_words(task);
-  if (!node.storage || source.empty()) return;
+  if (!node.storage || source.empty() || !task.tally.reads_known) return;
   auto line = std::ranges::find_if(
       answer.evidence, [&](const std::string& each) { return each.ends_with(source + "."); });
   if (line == answer.evidence.end()) {

@@ -74,7 +74,11 @@ void weigh_storage(const Situation& situation, Answer& answer) {
   rate = std::max(rate, read_rate_of(*situation.limiting.host));
   if (!situation.holdup->is(holdup::storage) || situation.limiting.host->write_rate.value() > rate)
     return;
-  if (!gives) {
+  if (!task.tally.reads_known) {
+    answer.culprit = Culprit::unknown;
+    answer.summary = "it waits for storage, and the kernel hides from this user how much it reads";
+    answer.next_step = "Have the job's owner watch it.";
+  } else if (!gives) {
     const std::string& folder = task.tally.files.mount.directory;
     answer.culprit = Culprit::unknown;
     answer.summary = "it waits for storage, and nothing here says what that storage should give";

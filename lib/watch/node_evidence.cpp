@@ -21,8 +21,8 @@ bool concerns(const Task& task, const analysis::FleetNode& node, const Finding& 
   using namespace analysis::cause;
   // These are about the measuring, or about a moment or a placement that was not the job's.
   for (const analysis::Cause* other :
-       {&node_contended, &gpu_shared, &stale, &no_result, &storage_cached, &cpu_quota,
-        &numa_misplaced, &too_few_cores}) {
+       {&node_contended, &gpu_shared, &stale, &no_result, &not_measured, &storage_cached,
+        &cpu_quota, &numa_misplaced, &too_few_cores}) {
     if (finding.cause == other->id) return false;
   }
   const Component part = Component::parse(finding.component).value_or(Component());

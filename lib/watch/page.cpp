@@ -172,7 +172,10 @@ std::string page_of(const Explanation& explained) {
         "files alone.</p>",
         tasks.size() - most_charted);
   }
-  return report::html_page(title, body);
+  // The page of `watch` is the only record of its job, and its title keeps others from replacing
+  // it.
+  const Task& first = *explained.tasks.at(0).task;
+  return report::html_page(first.file.empty() ? "A job on " + first.node : title, body);
 }
 
 }  // namespace nodegauge::watch

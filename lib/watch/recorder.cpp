@@ -12,6 +12,7 @@
 #include "base/errors.hpp"
 #include "base/json.hpp"
 #include "base/random.hpp"
+#include "results/output_file.hpp"
 #include "watch/live.hpp"
 #include "watch/page.hpp"
 #include "watch/recording.hpp"
@@ -48,7 +49,16 @@ std::optional<int> stream_behind(const std::filesystem::path& file) {
   return std::nullopt;
 }
 
-void save(const Explanation& explained, double cpu_seconds, const std::filesystem::path& out) {
+/// The job may have written a file of that name since it was checked.
+void step_aside(std::filesystem::path& out) {
+  if (results::is_replaceable(out, results::Output::timeline)) return;
+  const std::string taken = out;
+  out.replace_filename(
+      fmt::format("{}-{}{}", out.stem().string(), random_hex(6), out.extension().string()));
+  say({fmt::format("{} is now another's file, so the timeline goes to {}", taken, out.string())});
+}
+
+void save(const Explanation& explained, double cpu_seconds, std::filesystem::path& out) {
   if (out.empty()) return;
   const auto stream = stream_behind(out);
   if (!explained.tasks.at(0).task->complete && (stream || std::filesystem::is_other(out))) return;
@@ -56,6 +66,7 @@ void save(const Explanation& explained, double cpu_seconds, const std::filesyste
                                ? page_of(explained)
                                : to_json(document_of(explained, cpu_seconds), Layout::one_line);
   if (!stream) {
+    step_aside(out);
     replace_file(out, text);
   } else if (!write_all(*stream, text)) {
     throw system_failure("cannot write " + out.string());
@@ -92,7 +103,8 @@ class Alarm {
 };
 
 /// False if the job never started.
-bool sample_to_end(Recording& recording, Alarm& alarm, const Options& options) {
+bool sample_to_end(Recording& recording, Alarm& alarm, const Options& options,
+                   std::filesystem::path& out) {
   const bool wrapped = options.target.wrapper;
   LiveView view(getpgid(wrapped ? options.target.process : 0));
   Instant saved = Clock::now();
@@ -117,12 +129,12 @@ bool sample_to_end(Recording& recording, Alarm& alarm, const Options& options) {
     const double spent = std::exchange(counted, recording.cpu_seconds());
     if (recording.tally().samples > 3) cost += (Seconds(counted - spent) - cost) / 4;
     if (options.live) view.show(live_lines(sample, recording.gpus()));
-    if (options.out.empty() || since(saved) < save_every) continue;
+    if (out.empty() || since(saved) < save_every) continue;
     saved = Clock::now();
     recording.read_state(state_patience);
     try {
       const std::vector tasks{recording.task(false)};
-      save(explain(tasks), recording.cpu_seconds(), options.out);
+      save(explain(tasks), recording.cpu_seconds(), out);
       counted = recording.cpu_seconds();
     } catch (const std::runtime_error&) {
       continue;  // The last attempt reports it, if the cause is still there.
@@ -159,13 +171,14 @@ void record(const Options& options) {
   }
   if (target.wrapper) send(wrapper_socket, "r", 1, MSG_NOSIGNAL);
   Alarm alarm(options);
-  if (!sample_to_end(recording, alarm, options)) return;
+  std::filesystem::path out = options.out;
+  if (!sample_to_end(recording, alarm, options, out)) return;
   recording.read_state(state_patience);
   std::vector tasks{recording.task(true)};
   tasks[0].failure = alarm.failure;
   const Explanation explained = explain(tasks);
   say(summary_lines(explained));
-  save(explained, recording.cpu_seconds(), options.out);
+  save(explained, recording.cpu_seconds(), out);
   if (const auto stuck = recording.stop_probe()) {
     say({fmt::format("process {} is stuck in the GPU driver and cannot be ended", *stuck)});
   }

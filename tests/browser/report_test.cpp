@@ -36,11 +36,25 @@ function look(frame) {
     const box = label.getBoundingClientRect(), room = label.closest('.part').querySelector('rect').getBoundingClientRect();
     return box.right > room.right + 1 || box.bottom > room.bottom + 1;
   };
+  const heat = page.querySelector('.heat.sortable'), medians = page.querySelector('.medians');
+  const first_node = () => [...heat.tBodies[0].rows].find((row) => !row.hidden).cells[0].textContent;
+  const sorted_and_filtered = () => {
+    const filter = heat.parentNode.previousSibling, head = heat.tHead.rows[0].cells[0];
+    head.click(); head.click();
+    const last = first_node();
+    if (filter.tagName !== 'INPUT') return last;
+    filter.value = 'gpu00 fail'; filter.dispatchEvent(new Event('input'));
+    return `${last} ${[...heat.tBodies[0].rows].filter((row) => !row.hidden).length}`;
+  };
   document.querySelector('pre').textContent = JSON.stringify({
+    backticks: page.body.innerText.split('`').length - 1,
+    dotted: all('td.h2, td.h3').filter((cell) => cell.textContent.length < 2 && !+cell.textContent).length,
+    cramped: medians && page.documentElement.clientWidth > 900 ? medians.parentNode.scrollWidth - medians.parentNode.clientWidth : 0,
+    causes: texts('.card > p:first-child code'),
     title: page.querySelector('h1').textContent,
     background: brightness(style('body').backgroundColor), ink: brightness(style('body').color),
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-    foreign: all('script, img, link, iframe, [src], [onerror], a:not([href^="#"])').length +
+    foreign: all('script:not(body > script:last-child), img, link, iframe, [src], [onerror], a:not([href^="#"])').length +
              frame.contentWindow.performance.getEntriesByType('resource').length,
     dead_links: all('a').filter((a) => !page.querySelector(a.hash)).length,
     cards: all('div.card').length, red_cells: all('td.h3').length, marks: all('.mark').length,
@@ -50,7 +64,8 @@ function look(frame) {
     unmeasured: all('.wire.unmeasured').length, failed_checks: all('.checks tr.fail').length,
     collisions: boxes.filter((a) => boxes.some((b) => a !== b && meet(a, b))).length + all('.part text').filter(spills).length,
     matrix: `${all('.matrix td').length} cells, ${all('.matrix .h2').length} slow, ${all('.matrix .h3').length} broken`,
-    named: page.body.innerText.includes('\x3cimg src=x onerror=alert(1)\x3e')});
+    named: page.body.innerText.includes('\x3cimg src=x onerror=alert(1)\x3e'),
+    handled: heat ? sorted_and_filtered() : ''});
 }</script><iframe src="report.html" width="WIDTH" height="800" onload="look(this)"></iframe>)html";
 
 /// Two types, with three faults.
@@ -116,7 +131,8 @@ class Browser : public testing::Test {
                                              "file://" + folder.write("probe.html", around)});
     const auto start = page.find("<pre>") + 5;
     Value seen = parse_json(page.substr(start, page.find("</pre>") - start));
-    for (const char* nothing : {"overflow", "foreign", "dead_links", "clipped", "collisions"}) {
+    for (const char* nothing : {"overflow", "foreign", "dead_links", "clipped", "collisions",
+                                "backticks", "dotted", "cramped"}) {
       EXPECT_EQ(seen[nothing].number(), 0) << nothing;
     }
     EXPECT_GT(*seen[dark ? "ink" : "background"].number(), 200);
@@ -133,12 +149,43 @@ TEST_F(Browser, ShowsEveryPartInLightAndDark) {
     const Value seen = view(comparison, dark, 1200, dark ? "dark" : "light");
     EXPECT_EQ(seen["title"].text(), "2 of 16 nodes fail, and 1 more has a warning.");
     EXPECT_EQ(seen["cards"].number(), 3);
+    EXPECT_EQ(seen["handled"].text(), "new004 2");
     EXPECT_GE(seen["red_cells"].number(), 3);
     EXPECT_GE(seen["marks"].number(), 3);
-    for (const char* chart : {"h2d pinned local", "rate against size", "by NUMA node",
+    for (const char* chart : {"pinned copy to GPU", "rate against size", "by NUMA node",
                               "Peer copies", "Scaling", "Wake latency"}) {
       EXPECT_NE(seen["captions"].text()->find(chart), std::string::npos) << chart;
     }
+  }
+}
+
+TEST_F(Browser, GroupsFindingsByCauseAndLeadsWithTheWidest) {
+  for (const int nodes : {1, 66}) {
+    std::vector<SimulatedNode> fleet;
+    for (const int gpus : {2, 4, 8}) {
+      const Hardware hardware{.cpu = "Simulated(R) Processor(R) Platinum 8480C",
+                              .gpu = fmt::format("Simulated GPU {}00 80GB HBM3", gpus),
+                              .gpus = gpus,
+                              .cores = 28 * gpus};
+      for (SimulatedNode& node : simulated_fleet(nodes, hardware, 0.01, gpus)) {
+        node.node.name.replace(0, 3, fmt::format("g{}-", gpus));
+        fleet.push_back(node);
+      }
+    }
+    for (int i = 0; i < (nodes + 3) / 4; ++i)
+      fleet[i]
+          .slow("h2d gpu:1", 0.25, {{"pcie_width", 4}})
+          .slow("d2h gpu:1", 0.25, {{"pcie_width", 4}});
+    for (int i = 0; i < std::max(2, nodes * 3 / 4); ++i)
+      fleet[1 + 3 * i % (fleet.size() - 1)].slow(
+          "sustained gpu:0", 0.7,
+          {{"sm_mhz", 980}, {"celsius", 88}, {"throttled", Facts{{"thermal", 1}}}});
+    fleet.push_back(fleet.back());
+    fleet.back().end("path:scratch", Status::skipped, "no_files").node.name = "spare";
+    const Value seen =
+        view(compared(fleet), false, 1200, fmt::format("three-types-{}", fleet.size()));
+    EXPECT_TRUE(seen["causes"].text()->starts_with("gpu_thermal|pcie_link_degraded"))
+        << *seen["causes"].text();
   }
 }
 
@@ -242,7 +289,7 @@ TEST_F(Browser, ALoneNodeOfAnyShapeFitsAPhone) {
 TEST_F(Browser, ALargeFleetKeepsItsShape) {
   const Value seen =
       view(analysis::compare(simulated_trial(2000, 0.02, 50, 0.5, 1).runs), false, 1200, "large");
-  EXPECT_EQ(seen["cards"].number(), 20);
+  EXPECT_LE(seen["cards"].number(), 5);
   EXPECT_GE(seen["red_cells"].number(), 40);
 }
 

@@ -77,7 +77,7 @@ TEST_F(Compare, OneNodeGetsItsOwnScreenAndPage) {
   const Output screen = run({"in/gpu001.json"});
   EXPECT_EQ(screen.status, 1);
   for (const char* part :
-       {"gpu001 fails.\n2 x Simulated CPU", "\npass  h2d pinned local ", "\nNot checked: "})
+       {"gpu001 fails.\n2 x Simulated CPU", "\npass  pinned copy to GPU ", "\nNot checked: "})
     EXPECT_TRUE(has(screen.out, part)) << screen.out;
   EXPECT_EQ(run({"in/gpu001.json", "--out", "node.html"}).status, 1);
   const std::string page = *read_file(folder / "node.html");

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "support/programs.hpp"
 
@@ -25,20 +26,32 @@ class Rounds : public testing::Test, public Launcher {
   }
   void start(const std::string& node, const NodeState&, const std::filesystem::path&) override {
     if (node == "refused") throw Error("slurm", "over the limit");
+    if (node == "unheard") throw Error("slurm", "timed out", Status::timed_out);
+    if (count(Phase::pending) + count(Phase::running) >= most_submitted)
+      throw Error("slurm", "QOSMaxSubmit", Status::skipped);
     started.push_back(node);
     queue[node] = {Phase::pending, "Resources"};
-    const auto active = std::ranges::count_if(queue, [](const auto& job) {
-      return job.second.phase == Phase::pending || job.second.phase == Phase::running;
-    });
-    most_active = std::max(most_active, active);
+    most_active = std::max(most_active, count(Phase::pending) + count(Phase::running));
+    if (node.starts_with("slow")) throw Error("slurm", "timed out", Status::timed_out);
+  }
+
+  std::ptrdiff_t count(Phase phase) const {
+    return std::ranges::count_if(queue, [&](const auto& job) { return job.second.phase == phase; });
   }
   std::map<std::string, JobState> jobs() override {
     if (failures-- > 0) throw Error("slurm", "no answer");
     for (auto& [node, job] : queue) {
-      if (job.phase == Phase::pending && cluster[node].kind == Kind::idle) {
+      if (job.phase == Phase::pending && count(Phase::running) >= most_running) {
+        job.words = "QOSMaxJobsPerUserLimit";
+      } else if (job.phase == Phase::pending && cluster[node].kind == Kind::idle) {
         job.phase = Phase::running;
+        std::this_thread::sleep_for(job_time);
+      } else if (job.phase == Phase::running && !endings[node].empty()) {
+        job = endings[node].back();
+        endings[node].pop_back();
+        folder.note(node, folder.attempts(node) + 1, job.words);
       } else if (job.phase == Phase::running) {
-        job = node == "dies" ? JobState{Phase::failed, "NODE_FAIL"} : JobState{Phase::succeeded};
+        job = node == "dies" ? JobState{Phase::lost, "NODE_FAIL"} : JobState{Phase::succeeded};
         if (node != "dies" && node != "late") report(node);
       } else if (node == "late" && ++looks_since_end == 5) {
         report(node);
@@ -55,7 +68,9 @@ class Rounds : public testing::Test, public Launcher {
   Reasons run() {
     Names all;
     for (const auto& [name, state] : cluster) all.insert(name);
-    return run_round(*this, folder, all, pace);
+    const LeftOut left_out = run_round(*this, folder, all, pace);
+    refused = left_out.refused;
+    return left_out.reasons;
   }
 
   test::TempDir dir;
@@ -65,6 +80,11 @@ class Rounds : public testing::Test, public Launcher {
   std::map<std::string, JobState> queue;
   std::vector<std::string> started;
   std::ptrdiff_t most_active = 0;
+  std::ptrdiff_t most_submitted = 100;
+  std::ptrdiff_t most_running = 100;
+  Seconds job_time{0};
+  std::map<std::string, std::vector<JobState>> endings;  ///< Of a node's jobs before one succeeds.
+  Names refused;
   int failures = 0;
   int looks_since_end = 0;
 };
@@ -130,6 +150,50 @@ TEST_F(Rounds, AFolderHasOneNameAndOneUser) {
   EXPECT_NE(folder.job_name(), before);
   EXPECT_THROW(Folder(dir.path()).claim(), UsageError);
   EXPECT_THROW(Folder(dir.write("file", "")).claim(), UsageError);
+}
+
+TEST_F(Rounds, ALimitOnSubmittedJobsOnlySlowsIt) {
+  cluster = {{"a", {}}, {"b", {}}, {"c", {}}};
+  most_submitted = 1;
+  EXPECT_EQ(run(), Reasons());
+  EXPECT_EQ(started.size(), 3U);
+
+  most_submitted = 0;
+  pace.wait = Seconds(0.01);
+  EXPECT_EQ(run().size(), 3U);
+  EXPECT_EQ(refused, (Names{"a", "b", "c"}));
+}
+
+TEST_F(Rounds, AJobThatWaitsForOurOwnIsNotWithdrawn) {
+  for (int i = 0; i < 8; ++i) cluster[fmt::format("n{}", i)] = {};
+  most_running = 1;
+  job_time = Seconds(0.1);
+  pace.max_parallel = 8;
+  pace.wait = Seconds(0.5);
+  EXPECT_EQ(run(), Reasons());
+}
+
+TEST_F(Rounds, AJobThatSbatchDidNotConfirmIsFollowedOrSubmittedAgain) {
+  cluster = {{"slow1", {}}, {"slow2", {}}, {"slow3", {}}, {"unheard", {}}};
+  pace.max_parallel = 1;
+  pace.doubt = Seconds(0.01);
+  EXPECT_EQ(run(), (Reasons{{"unheard", "timed out"}}));
+  EXPECT_EQ(started.size(), 3U);
+  EXPECT_EQ(most_active, 1);
+}
+
+TEST_F(Rounds, AJobThatOthersEndedIsNoAttemptOnItsNode) {
+  const JobState preempted{Phase::preempted, "PREEMPTED"};
+  endings = {{"once", {preempted}},
+             {"always", {preempted, preempted, preempted}},
+             {"cancelled", {{Phase::withdrawn, "CANCELLED"}}},
+             {"limited", {{Phase::failed, "nodegauge: the job's limit"}}}};
+  for (const auto& [node, ends] : endings) cluster[node] = {};
+  EXPECT_EQ(run(), (Reasons{{"always", "PREEMPTED"},
+                            {"cancelled", "CANCELLED"},
+                            {"limited", "the job's limit"}}));
+  EXPECT_EQ(folder.complete_runs("once"), 1);
+  for (const char* node : {"always", "cancelled", "limited"}) EXPECT_EQ(folder.attempts(node), 0);
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <csignal>
+
 #include "base/text.hpp"
 #include "fleet/together.hpp"
 #include "support/programs.hpp"
@@ -30,7 +32,8 @@ TEST(SlurmText, ReadsNodes) {
   EXPECT_EQ(nodes.at("c").kind, Kind::unavailable);
   EXPECT_EQ(nodes.at("c").words, "idle and not responding");
   EXPECT_EQ(nodes.at("d").kind, Kind::unavailable);
-  EXPECT_EQ(nodes.at("e").kind, Kind::idle);
+  EXPECT_EQ(nodes.at("e").kind, Kind::unavailable);
+  EXPECT_EQ(parse_nodes(listing, false, true).at("e").kind, Kind::idle);
   EXPECT_FALSE(parse_nodes(listing, true).contains("b"));
 }
 
@@ -48,6 +51,58 @@ TEST(SlurmText, TheUsersRequestsReplaceOurs) {
   EXPECT_TRUE(has(line({}), "--output=/5%%j/log --time=5 --exclusive --mem=0 --gres=gpu:4 "));
   EXPECT_TRUE(has(line({"-t9", "--mem-per-cpu=1G", "--gpus", "1"}),
                   "/log --exclusive -t9 --mem-per-cpu=1G --gpus 1 "));
+}
+
+TEST(SlurmText, FindsTheIdAmongASitesNotes) {
+  EXPECT_EQ(parse_job_id("500 hours are left\n123;main\nsbatch: see you\n"), 123U);
+  EXPECT_EQ(parse_job_id("Submitted batch job 45 on cluster a\n"), 45U);
+  EXPECT_EQ(parse_job_id("500 hours are left\n"), std::nullopt);
+}
+
+TEST(SlurmText, TellsALimitThatLiftsFromOneThatStays) {
+  const std::string policy =
+      "sbatch: error: Batch job submission failed: Job violates accounting/QOS policy (job submit "
+      "limit, user's size and/or time limits)";
+  EXPECT_EQ(status_of_refusal("sbatch: error: QOSMaxSubmitJobPerUserLimit; " + policy),
+            Status::skipped);
+  EXPECT_EQ(status_of_refusal("sbatch: error: QOSMaxGRESPerJob; " + policy), Status::failed);
+  EXPECT_EQ(status_of_refusal("Socket timed out on send/recv operation"), Status::timed_out);
+  EXPECT_EQ(status_of_refusal("Invalid account"), Status::failed);
+}
+
+TEST(SlurmText, AStepNamesTheGpusThatTheJobHoldsOnItsNodes) {
+  Plan plan{
+      .gpus = parse_held_gpus(
+          "   JOB_GRES=gpu:9\n     Nodes=n[1-2] CPU_IDs=0-1 Mem=0 GRES=gpu:a100:4(IDX:0,2-4)\n"
+          "     Nodes=n3 CPU_IDs=0 Mem=0 GRES=gpu:1(IDX:0)\n     Nodes=n4 CPU_IDs=0 Mem=0 "
+          "GRES=\n")};
+  const auto last_flag = [&](const Names& nodes) {
+    return step_command(plan, nodes, {}).arguments.back();
+  };
+  EXPECT_EQ(last_flag({"n1", "n2"}), "--gres=gpu:4");
+  EXPECT_EQ(last_flag({"n1", "n3"}), "--gres=gpu:1");
+  EXPECT_EQ(last_flag({"n4"}), "--gres=none");
+  EXPECT_FALSE(has(last_flag({"unknown"}), "gres"));
+  EXPECT_EQ(step_command(plan, {"n1"}, {}).environment.at("SLURM_TRES_BIND"), std::nullopt);
+}
+
+TEST(FleetSignals, ASlowSqueueDoesNotKeepItFromCancelling) {
+  const test::TempDir dir;
+  const auto program = [&](const std::string& name, const std::string& lines) {
+    std::filesystem::permissions(dir.write(name, "#!/bin/sh\n" + lines),
+                                 std::filesystem::perms::owner_all);
+  };
+  program("sinfo", "echo 'n1|gpu*|idle|gpu:1'");
+  program("sbatch", "touch submitted; echo 1");
+  program("squeue", "test -e submitted || exit 0; touch asked; exec sleep 600");
+  program("scancel", "touch cancelled");
+  Process fleet(test::shipped({"nodegauge", "fleet", "--out=r", "--quiet"},
+                              {{"PATH", dir / ":/usr/bin:/bin"}, {"SLURM_JOB_ID", std::nullopt}},
+                              dir.path()));
+  ASSERT_TRUE(test::eventually([&] { return std::filesystem::exists(dir / "asked"); }));
+  fleet.signal(SIGTERM);
+  EXPECT_EQ(fleet.wait_until(after(Seconds(60))).value().signal, SIGTERM);
+  EXPECT_TRUE(std::filesystem::exists(dir / "cancelled"));
 }
 
 TEST(FleetFlags, BadInputGetsOneLineAndChangesNothing) {

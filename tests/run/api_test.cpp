@@ -40,7 +40,7 @@ TEST_F(RunApi, AResultIsMeasuredSavedLoadedAndJudgedAlike) {
 TEST_F(RunApi, ARunEndsWithTheScreenThatCompareShows) {
   run({"--profile=quick", "--suite=host"});
   const std::string screen = start({"nodegauge", "compare", "result.json"}).out;
-  EXPECT_TRUE(has(screen, "  host cores ")) << screen;
+  EXPECT_TRUE(has(screen, "  CPU arithmetic ")) << screen;
   EXPECT_TRUE(output.out.starts_with(screen + "Wrote ")) << output.out;
 }
 

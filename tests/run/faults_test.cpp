@@ -60,7 +60,9 @@ TEST(Faults, EveryCauseHasOneOrAnotherTestOnWhatTheSuitesWrite) {
       "port_down", "port_errors", "port_rate_low", "port_pcie_narrow", "gpudirect_slow",
       "network_slow", "network_unusable", "nccl_on_sockets", "path_slow",
       // These are about when files were written, and which.
-      "stale", "no_result"};
+      "stale", "no_result",
+      // In confined_job_test.cpp.
+      "not_measured"};
   for (const InjectedFault& fault : faults()) covered.emplace(fault.cause);
   std::set<std::string, std::less<>> listed;
   for (const analysis::Cause* cause : analysis::cause::table) listed.emplace(cause->id);
@@ -193,8 +195,13 @@ std::set<std::string> alone(const results::Result& result) {
 TEST_F(Suspect, AJobWithOneCoreForTwoGpusIsToldSo) {
   ASSERT_EQ(keep_to_one_cpu(), 0);
   spec.job_cpus = "0";
-  measure({"--profile", "quick", "--suite", "scaling", "--host-passes", "300", "--steps", "4"});
-  EXPECT_EQ(beside(calmed(result), calmed(result)), std::set<std::string>{"too_few_cores"});
+  // Another test on that CPU can slow one GPU's steps as much as two GPUs do each other's.
+  std::set<std::string> causes;
+  for (int tries = 0; tries < 5 && causes.empty(); ++tries) {
+    measure({"--profile", "quick", "--suite", "scaling", "--host-passes", "300", "--steps", "4"});
+    causes = beside(calmed(result), calmed(result));
+  }
+  EXPECT_EQ(causes, std::set<std::string>{"too_few_cores"});
 }
 
 TEST_F(OnThisHost, EveryCaseBesideBusyLoopsKnowsItAndNoneFailsTheNode) {

@@ -55,12 +55,13 @@ class Running : public testing::Test {
   Output start(const Arguments& arguments) {
     return run_program(arguments, node().environment(), folder.path());
   }
-  /// `nodegauge run`, which is expected to end well whatever it meets.
+  /// `nodegauge run`, which is expected to leave its file whatever it meets.
   results::Result run(const Arguments& flags) {
     output = start(Arguments{"nodegauge", "run", "--out", "result.json"} + flags);
-    EXPECT_EQ(output.status, 0) << output.err;
     EXPECT_EQ(contents(folder.path()), std::set<std::string>{"result.json"});
-    return load_result(folder / "result.json");
+    results::Result result = load_result(folder / "result.json");
+    EXPECT_EQ(output.status, result.rows.empty() ? 2 : 0) << output.err;
+    return result;
   }
 
   NodeSpec spec = healthy_node(2);

@@ -76,7 +76,7 @@ void wire_nodes() {
     done)"});
 }
 
-std::string configuration(const fs::path& dir, bool apart) {
+std::string configuration(const fs::path& dir, bool apart, int gpus) {
   const auto ports = free_ports(4);
   std::string text = fmt::format(
       "ClusterName=test\nSlurmctldHost={host}({address})\nSlurmctldPort={port}\n{listening}\n"
@@ -87,7 +87,9 @@ std::string configuration(const fs::path& dir, bool apart) {
       "SelectType=select/cons_tres\nGresTypes=gpu\nMpiDefault=none\nMailProg=/bin/true\n"
       "SchedulerParameters=batch_sched_delay=0,sched_interval=1\n"
       "SlurmdParameters=config_overrides\nSlurmdTimeout=15\nKillWait=10\n"
-      "PartitionName=gpu Nodes=n[1-3] Default=YES\n",
+      "PreemptType=preempt/partition_prio\nPreemptMode=CANCEL\n"
+      "PartitionName=gpu Nodes=n[1-3] Default=YES\nPartitionName=urgent Nodes=n[1-3] "
+      "PriorityTier=2\n",
       fmt::arg("host", std::string(split(host_name(), '.').front())), fmt::arg("port", ports[0]),
       fmt::arg("address", apart ? "10.0.0.254" : "127.0.0.1"),
       fmt::arg("listening", apart ? "" : "CommunicationParameters=NoCtldInAddrAny,NoInAddrAny"),
@@ -95,8 +97,8 @@ std::string configuration(const fs::path& dir, bool apart) {
   for (int node = 1; node <= 3; ++node) {
     text += fmt::format(
         "NodeName=n{0} NodeHostname=n{0} NodeAddr={2} Port={1} CPUs=2 RealMemory=1000 "
-        "Gres=gpu:1\n",
-        node, ports[node], apart ? fmt::format("10.0.0.{}", node) : "127.0.0.1");
+        "Gres=gpu:{3}\n",
+        node, ports[node], apart ? fmt::format("10.0.0.{}", node) : "127.0.0.1", gpus);
   }
   return text;
 }
@@ -144,7 +146,7 @@ std::string Cluster::obstacle() {
   return {};
 }
 
-Cluster::Cluster(bool apart) : environment_(variables_for(dir_.path())) {
+Cluster::Cluster(bool apart, int gpus) : environment_(variables_for(dir_.path())) {
   if (apart) wire_nodes();
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // Slurm's step daemons leave their parents.
   fs::permissions(dir_.write("munge.key", random_hex(16) + random_hex(16) + random_hex(16)),
@@ -152,8 +154,9 @@ Cluster::Cluster(bool apart) : environment_(variables_for(dir_.path())) {
   fs::permissions(dir_.write("prolog", fmt::format("#!/bin/sh\n. {}/prolog-$SLURMD_NODENAME\n",
                                                    dir_.path().string())),
                   fs::perms::owner_all);
-  dir_.write("slurm.conf", configuration(dir_.path(), apart));
-  dir_.write("gres.conf", "Name=gpu File=/dev/null\n");
+  dir_.write("slurm.conf", configuration(dir_.path(), apart, gpus));
+  dir_.write("gres.conf", gpus == 1 ? "Name=gpu File=/dev/null\n"
+                                    : "Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n");
   start("munged", {"munged", "--foreground", "--socket=" + dir_ / "munge.socket",
                    "--key-file=" + dir_ / "munge.key", "--pid-file=" + dir_ / "munge.pid",
                    "--seed-file=" + dir_ / "munge.seed"});
@@ -166,7 +169,8 @@ Cluster::Cluster(bool apart) : environment_(variables_for(dir_.path())) {
     start(node, slurmd);
   }
   up = up && eventually([] {
-         return capture({{"sinfo", "--noheader", "--format=%D %T"}}, Seconds(20)).out == "3 idle\n";
+         return capture({{"sinfo", "--noheader", "--partition=gpu", "--format=%D %T"}}, Seconds(20))
+                    .out == "3 idle\n";
        });
   if (!up) throw std::runtime_error("the cluster did not start:\n" + logs());
 }

@@ -8,10 +8,10 @@
 
 namespace nodegauge::test {
 
-/// A Slurm cluster of the nodes n1, n2 and n3, each with one GPU, in the partition `gpu`. It has
-/// its own munged, key, configuration and ports, listens on loopback only, and is gone when
-/// destroyed. While it lives, Slurm's programs in this process's environment talk to it and to no
-/// other.
+/// A Slurm cluster of the nodes n1, n2 and n3, each with one GPU or two, in the partitions `gpu`
+/// and `urgent`, whose jobs preempt. It has its own munged, key, configuration and ports, listens
+/// on loopback only, and is gone when destroyed. While it lives, Slurm's programs in this process's
+/// environment talk to it and to no other.
 class Cluster {
  public:
   /// Why there can be none on this machine, or nothing.
@@ -19,7 +19,7 @@ class Cluster {
 
   /// `apart` puts each node into a network namespace of its name, with the interface `eth0` on a
   /// bridge. This process then leaves the machine's network for good, and listens on that bridge.
-  explicit Cluster(bool apart = false);
+  explicit Cluster(bool apart = false, int gpus = 1);
   Cluster(const Cluster&) = delete;
   ~Cluster();
 

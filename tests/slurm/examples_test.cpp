@@ -27,7 +27,8 @@ class ClusterExamples : public OnSlurm {
     return output.out;
   }
   static std::string state() {
-    return Cluster::run({"sinfo", "--noheader", "--Node", "--nodes=n1", "--format=%T %E"});
+    return Cluster::run(
+        {"sinfo", "--partition=gpu", "--noheader", "--Node", "--nodes=n1", "--format=%T %E"});
   }
 };
 

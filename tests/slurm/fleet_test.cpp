@@ -112,6 +112,7 @@ TEST_F(Fleet, DrainedAndBusyNodesAreNotMeasuredAndNotBlamed) {
                            "No node to exclude."}) {
     EXPECT_TRUE(has(output.out, part)) << output.out;
   }
+  EXPECT_TRUE(has(run_program({"nodegauge", "compare", out}).out, " 2 nodes were not measured."));
   EXPECT_EQ(jobs("%j", "pending,running"), "other");
   EXPECT_EQ(std::distance(fs::directory_iterator(dir.path()), {}), 1);  // No scratch, no stray log.
 }
@@ -164,6 +165,45 @@ TEST_F(Fleet, InAnAllocationItUsesStepsAndReadsFromAllNodesAtOnce) {
     bytes += figures["bytes"].number().value_or(0);
   }
   EXPECT_NEAR(*read["bytes_per_second"].number(), bytes / *read["seconds"].number(), 1);
+}
+
+TEST_F(Fleet, APreemptedJobRunsAgainAndACancelledOneBlamesNoNode) {
+  equip("n2", stalling());
+  equip("n3", stalling());
+  Process process = start(arguments());
+  ASSERT_TRUE(eventually([&] { return files_of("n2") == 1 && files_of("n3") == 1; })) << log();
+  equip("n2", healthy());
+  Cluster::run({"sbatch", "--partition=urgent", "--nodelist=n2", "--exclusive",
+                "--output=/dev/null", "--wrap=true"});
+  Cluster::run({"scancel", "--nodelist=n3"});
+
+  EXPECT_EQ(end_of(process).code, 0) << log();
+  EXPECT_TRUE(has(jobs("%n %T"), "n2 PREEMPTED"));
+  for (const char* part : {"No fault found on 2 of 3 nodes. 1 node was not measured.",
+                           "not measured: n3: job 3 ended as CANCELLED", "No node to exclude."})
+    EXPECT_TRUE(has(log(), part)) << log();
+}
+
+class FleetOfPairs : public Fleet {
+ protected:
+  FleetOfPairs() { gpus = 2; }
+};
+
+TEST_F(FleetOfPairs, EachStepGetsAllOfItsNodesGpusHoweverTheyWereAskedFor) {
+  for (const char* node : {"n1", "n2", "n3"})
+    cluster->set_prolog(node, fmt::format("echo $CUDA_VISIBLE_DEVICES >>{}", dir / "seen"));
+  for (const char* request : {"--gpus=6", "--gpus-per-task=1 --ntasks-per-node=2", "--exclusive"}) {
+    std::vector<std::string> command{"salloc", "--nodes=3"};
+    for (const std::string_view word : words(request)) command.emplace_back(word);
+    command.insert(command.end(), {*find_program("nodegauge"), "fleet", "--out", out,
+                                   "--profile=quick", "--suite=host"});
+    Process process = start(command);
+    end_of(process);
+    EXPECT_TRUE(read_file(dir / "seen").value_or("").starts_with("0,1\n0,1\n0,1\n"))
+        << request << read_file(dir / "seen").value_or("") << log();
+    fs::remove(dir / "seen");
+    fs::remove_all(out);
+  }
 }
 
 TEST_F(Fleet, OneSrunLineWatchesEveryTask) {

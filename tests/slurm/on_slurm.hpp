@@ -19,7 +19,7 @@ class OnSlurm : public testing::Test {
     if (!standin_built()) GTEST_SKIP() << "built without the stand-in driver";
     if (const std::string why = Cluster::obstacle(); !why.empty()) GTEST_SKIP() << why;
     if (apart && geteuid() != 0) GTEST_SKIP() << "only root can make network namespaces";
-    cluster.emplace(apart);
+    cluster.emplace(apart, gpus);
     for (const char* node : {"n1", "n2", "n3"}) equip(node, healthy());
   }
 
@@ -55,6 +55,7 @@ class OnSlurm : public testing::Test {
   }
 
   bool apart = false;  ///< As `Cluster` takes it.
+  int gpus = 1;        ///< Of each node, as Slurm counts them.
   TempDir dir;
   std::deque<StandIn> hardware;
   std::optional<Cluster> cluster;

@@ -191,7 +191,10 @@ int ibv_destroy_cq(ibv_cq* queue) {
 
 ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* wanted) {
   count_errors(domain->context);
-  return new QueuePair{{.context = domain->context, .pd = domain, .send_cq = wanted->send_cq}};
+  return new QueuePair{{.context = domain->context,
+                        .pd = domain,
+                        .send_cq = wanted->send_cq,
+                        .qp_type = wanted->qp_type}};
 }
 
 int ibv_modify_qp(ibv_qp* pair, ibv_qp_attr* attributes, int /*mask*/) {

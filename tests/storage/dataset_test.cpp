@@ -3,6 +3,7 @@
 
 #include "base/units.hpp"
 #include "storage/reading.hpp"
+#include "support/waiting.hpp"
 
 namespace nodegauge::test {
 namespace {
@@ -129,6 +130,55 @@ TEST(Dataset, AWideAndDeepTreeIsScannedOnceByAnyNumberOfReaders) {
   const Measurement nothing = measure_storage(session, over(folder, Workload::sequential));
   EXPECT_EQ(nothing.status, Status::skipped);
   EXPECT_EQ(nothing.error, "no_files");
+}
+
+TEST(Dataset, LinkedFoldersAreReadOnce) {
+  const TempDir folder;
+  folder.write("real/a", std::string(mib, 'x'));
+  folder.write("other/b", std::string(mib, 'x'));
+  fs::create_directory(folder / "set");
+  for (const char* name : {"set/train", "set/again"}) fs::create_symlink("../real", folder / name);
+  fs::create_symlink("..", folder / "set/above");
+  StorageRequest request = over(folder, Workload::sequential, ReadAccess::buffered);
+  request.files.directory = folder / "set";
+  Session session;
+  EXPECT_EQ(number(measure_storage(session, request).evidence, "bytes_read"), mib);
+}
+
+TEST(Dataset, OfLinksToAnotherFileSystemIsMeasuredThere) {
+  const TempDir folder;
+  const fs::path links = "/dev/shm" / folder.path().filename();
+  if (!on_plain_disk(folder) || !fs::create_directory(links)) GTEST_SKIP() << "no two file systems";
+  folder.write("a", std::string(mib, 'x'));
+  fs::create_symlink(folder.path(), links / "train");
+  StorageRequest request = over(folder, Workload::sequential);
+  request.files.directory = links;
+  Session session;
+  const Measurement result = measure_storage(session, request);
+  fs::remove_all(links);
+  EXPECT_EQ(text(result.evidence, "cache"), "cold") << result.reason;
+}
+
+TEST(Dataset, WithoutFilesSaysWhy) {
+  const TempDir folder;
+  const auto reason = [&] {
+    Session session;
+    return measure_storage(session, over(folder, Workload::small_files)).reason;
+  };
+  EXPECT_TRUE(has(reason(), " is empty, as when a mount is missing"));
+  folder.write("a/empty", "");
+  EXPECT_TRUE(has(reason(), " holds only folders and empty files"));
+  fs::create_symlink("/nowhere", folder / "train");
+  EXPECT_TRUE(has(reason(), "train is a link to nothing"));
+  folder.write("README", "Notes.\n");
+  EXPECT_TRUE(has(reason(), "found only 7 B to read") && has(reason(), "train is a link"));
+  if (getuid() != 0) {
+    fs::permissions(folder.write("secret", "x"), fs::perms::none);
+    EXPECT_TRUE(has(reason(), "you may not read "));
+  }
+  fs::remove(folder / "README");
+  fs::resize_file(folder.write("shard", ""), 17 * mib);
+  EXPECT_TRUE(has(reason(), "no file of 16 MiB or less"));
 }
 
 }  // namespace

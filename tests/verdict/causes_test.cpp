@@ -208,8 +208,8 @@ TEST(Causes, GpuMissing) {
     };
   };
   expect_first(without_gpus("no_driver"), "node fail gpu_missing");
-  expect_first(without_gpus("no_gpu"), "");
-  expect_first(without_gpus("no_gpu_support"), "");
+  expect_first(without_gpus("no_gpu"), "node warn not_measured", "");
+  expect_first(without_gpus("no_gpu_support"), "node warn not_measured", "");
   expect_first(
       [&](SimulatedNode& n) {
         without_gpus("no_driver")(n);

@@ -3,6 +3,7 @@
 
 #include "report/checks.hpp"
 #include "report/formats.hpp"
+#include "report/table_script.hpp"
 #include "support/waiting.hpp"
 #include "verdict/judged.hpp"
 
@@ -82,15 +83,15 @@ TEST(Screen, LikeGpusShareARowAndAnOddOneHasItsOwn) {
   const std::string text = screen_of(node);
   SCOPED_TRACE(text);
   EXPECT_TRUE(
-      row(text, "h2d pinned local", "gpu:0-2,4-7").ends_with("25.8 GB/s 25.2 82% of Gen4 x16"));
-  EXPECT_TRUE(row(text, "h2d pinned local", "gpu:3")
-                  .starts_with("FAIL h2d pinned local gpu:3 6.45 GB/s 25.8 pcie_link_degraded"));
+      row(text, "pinned copy to GPU", "gpu:0-2,4-7").ends_with("25.8 GB/s 25.2 82% of Gen4 x16"));
+  EXPECT_TRUE(row(text, "pinned copy to GPU", "gpu:3")
+                  .starts_with("FAIL pinned copy to GPU gpu:3 6.45 GB/s 25.8 pcie_link_degraded"));
   EXPECT_TRUE(has(text, "82% of Gen4 x4"));
-  EXPECT_TRUE(has(row(text, "compute sustained", "gpu:0-7"), "18.8-19.0 TFLOP/s"));
-  EXPECT_TRUE(has(row(text, "compute sustained", "gpu:0-7"), "1400 MHz"));
-  EXPECT_TRUE(has(row(text, "h2d pageable local", "gpu:6"), "39.0 GB/s"));
-  EXPECT_TRUE(has(row(text, "peer", "gpu:0-7"), "56 pairs"));
-  EXPECT_TRUE(has(row(text, "storage sequential", "path:scratch"), "4.40 GB/s"));
+  EXPECT_TRUE(has(row(text, "FP32 arithmetic", "gpu:0-7"), "18.8-19.0 TFLOP/s"));
+  EXPECT_TRUE(has(row(text, "FP32 arithmetic", "gpu:0-7"), "1400 MHz"));
+  EXPECT_TRUE(has(row(text, "pageable copy to GPU", "gpu:6"), "39.0 GB/s"));
+  EXPECT_TRUE(has(row(text, "peer copy", "gpu:0-7"), "56 pairs"));
+  EXPECT_TRUE(has(row(text, "sequential reads", "path:scratch"), "4.40 GB/s"));
   EXPECT_TRUE(has(text, "cold over ib0"));
 }
 
@@ -109,10 +110,10 @@ TEST(Screen, ManyFaultsAndPathsStillFitAndLoseNoFailure) {
     }
     const std::string text = screen_of(node);
     SCOPED_TRACE(text);
-    EXPECT_TRUE(has(row(text, "h2d pinned local", "gpu:3"), "FAIL"));
-    EXPECT_TRUE(has(row(text, "compute sustained", "gpu:5"), "FAIL"));
-    EXPECT_TRUE(has(row(text, "compute sustained", "gpu:12"), "failed"));
-    EXPECT_TRUE(has(row(text, "compute memory", "gpu:9"), "FAIL"));
+    EXPECT_TRUE(has(row(text, "pinned copy to GPU", "gpu:3"), "FAIL"));
+    EXPECT_TRUE(has(row(text, "FP32 arithmetic", "gpu:5"), "FAIL"));
+    EXPECT_TRUE(has(row(text, "FP32 arithmetic", "gpu:12"), "failed"));
+    EXPECT_TRUE(has(row(text, "GPU memory", "gpu:9"), "FAIL"));
     EXPECT_TRUE(has(row(text, "host memory", "numa:1"), "FAIL"));
     EXPECT_EQ(has(text, " more rows."), paths > 0);
   }
@@ -132,8 +133,9 @@ TEST(Screen, AFigureWithoutAReferenceIsNoPass) {
     EXPECT_EQ(check.outcome, report::Outcome::unchecked) << check.title;
   }
   EXPECT_GT(without, 5);
-  EXPECT_TRUE(has(row(screen_of(node), "h2d pinned local", "gpu:0"), "not checked: no reference"));
-  EXPECT_EQ(unchecked(comparison.verdict, "h2d pinned local"),
+  EXPECT_TRUE(
+      has(row(screen_of(node), "pinned copy to GPU", "gpu:0"), "not checked: no reference"));
+  EXPECT_EQ(unchecked(comparison.verdict, "pinned copy to GPU"),
             "measured, but with no reference @ a");
 }
 
@@ -172,7 +174,7 @@ TEST(Screen, AStandingFaultMarksItsRowAndItsPart) {
             (std::map<Component, report::Outcome>{{{id_key::gpu, 1}, report::Outcome::fail}}));
   EXPECT_TRUE(has(text, "Reference: the vendor's list"));
   EXPECT_TRUE(has(report::render(comparison, "html"), "Reference:</b> the vendor&#39;s list"));
-  EXPECT_TRUE(report::render(comparison, "csv").ends_with(",the vendor's list,,,\n"));
+  EXPECT_TRUE(report::render(comparison, "csv").ends_with(",the vendor's list,,,,fail\n"));
 }
 
 TEST(Screen, AFindingOfTheNodeMarksTheGpusOfItsCases) {
@@ -181,14 +183,14 @@ TEST(Screen, AFindingOfTheNodeMarksTheGpusOfItsCases) {
             {{"sm_mhz", 700}, {"celsius", 90}, {"throttled", Facts{{"thermal", 1}}}});
   const analysis::Comparison comparison = compared({node});
   ASSERT_EQ(comparison.verdict.findings.at(0).component, "node");
-  EXPECT_TRUE(has(row(screen_of(node), "compute sustained", "gpu:0-3"), "gpu_thermal"));
+  EXPECT_TRUE(has(row(screen_of(node), "FP32 arithmetic", "gpu:0-3"), "gpu_thermal"));
   EXPECT_EQ(report::checks_of(comparison).blamed.size(), 4U);
 }
 
 TEST(Screen, AFloorIsNoShareAndAFindingShowsItsOwnReference) {
   analysis::Comparison comparison = compared({SimulatedNode("a")});
   const auto reads = [&] {
-    return row(report::render(comparison, "text"), "storage sequential", "path:scratch");
+    return row(report::render(comparison, "text"), "sequential reads", "path:scratch");
   };
   EXPECT_TRUE(has(reads(), "4.40 GB/s at least ")) << reads();
   analysis::add_finding(comparison.verdict,
@@ -218,7 +220,7 @@ TEST(Unchecked, NamesEachKindOfSilenceAndFoldsNodes) {
   fleet[3].share(2);
   const analysis::Comparison comparison = compared(fleet);
   const Verdict& verdict = comparison.verdict;
-  EXPECT_EQ(unchecked(verdict, "compute memory on gpu:1"), "simulated gpu_busy @ gpu001 gpu003");
+  EXPECT_EQ(unchecked(verdict, "GPU memory on gpu:1"), "simulated gpu_busy @ gpu001 gpu003");
   EXPECT_EQ(unchecked(verdict, "peer copies"), "not part of this standard run @ gpu002");
   EXPECT_EQ(unchecked(verdict, "3 of 4 GPUs, 58 of 64 CPUs, the memory of numa:0"),
             "outside the job @ gpu004");
@@ -226,7 +228,7 @@ TEST(Unchecked, NamesEachKindOfSilenceAndFoldsNodes) {
             "the result holds no reading @ gpu001 gpu002 gpu003 gpu004");
   EXPECT_EQ(unchecked(verdict, "GPU arithmetic"), "checked");
   EXPECT_TRUE(has(report::render(comparison, "text"), "simulated gpu_busy (gpu[001,003])"));
-  EXPECT_TRUE(has(report::render(comparison, "html"), "<li>compute memory on gpu:1: "));
+  EXPECT_TRUE(has(report::render(comparison, "html"), "<li>GPU memory on gpu:1: "));
   EXPECT_EQ(report::to_value(verdict)["unchecked"].list().at(0)["nodes"].list().size(), 2U);
 
   EXPECT_EQ(unchecked(with_health(SimulatedNode("a")).verdict, "ECC errors"), "not permitted @ a");
@@ -258,7 +260,8 @@ TEST(Formats, NamesStayText) {
     EXPECT_FALSE(has(report::render(comparison, format), "\x1b")) << format;
   }
   const std::string html = report::render(comparison, "html");
-  EXPECT_FALSE(has(html, "<script") || has(html, "2J<b>"));
+  EXPECT_EQ(html.find("<script"), html.find(report::table_script));
+  EXPECT_FALSE(has(html, "2J<b>"));
   EXPECT_TRUE(has(html, "&lt;script&gt;"));
   const std::string csv = report::render(comparison, "csv");
   EXPECT_TRUE(split(csv, '\n').at(1).starts_with(

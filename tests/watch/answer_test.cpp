@@ -135,6 +135,16 @@ TEST(Answer, SlowLargeReadsAreNobodysFaultUntilTheStorageIsMeasured) {
   EXPECT_TRUE(Told({job}, fleet).brief.starts_with("node ")) << Told({job}, fleet).words;
 }
 
+TEST(Answer, ReadsThatAreHiddenAreNotTakenForNone) {
+  SimulatedJob job = reading(0, 1e9, true);
+  job.now.host.reads_known = false;
+  std::vector<SimulatedNode> fleet = simulated_fleet(4);
+  fleet[0].node.name = job.node;
+  const Told told({job}, fleet);
+  EXPECT_EQ(told.brief, "unknown storage");
+  EXPECT_FALSE(has(told.words, "0 B/s")) << told.words;
+}
+
 TEST(Answer, ANodesLossCountsOnlyInThePartThatTheJobWaitsFor) {
   std::vector<SimulatedNode> fleet = simulated_fleet(4);
   fleet[0].slow("storage/sequential", 0.05).slow("sustained gpu:3", 0.5).node.name = "n1";

@@ -2,8 +2,10 @@
 
 #include "base/files.hpp"
 #include "commands.hpp"
+#include "fleet/fleet_run.hpp"
 #include "judging.hpp"
 #include "report/formats.hpp"
+#include "results/output_file.hpp"
 
 namespace nodegauge::commands {
 
@@ -37,14 +39,24 @@ int compare(const Arguments& arguments) {
   analysis::Criteria criteria = analysis::read_criteria(files);
   criteria.all_listed_are_due = true;
   std::vector<std::filesystem::path> inputs(paths.begin(), paths.end());
-  inputs.insert(inputs.end(), {files.types, files.accept, files.parts});
-  protect_inputs("--save-baseline", save_baseline, inputs);
-  inputs.insert(inputs.end(), {files.baseline, save_baseline});
-  protect_inputs("--out", out, inputs);
+  inputs.insert(inputs.end(), {files.baseline, files.types, files.accept, files.parts});
+  results::require_output("--save-baseline", save_baseline, results::Output::baseline, inputs);
+  inputs.emplace_back(save_baseline);
+  results::require_output("--out", out, results::Output::report, inputs);
   inputs.emplace_back(out);
-  if (figures != "-") protect_inputs("--figures", figures, inputs);
-  const analysis::Comparison comparison =
-      analysis::compare(importers::load_runs({paths.begin(), paths.end()}, input), criteria);
+  if (figures != "-")
+    results::require_output("--figures", figures, results::Output::figures, inputs);
+  results::Runs runs = importers::load_runs({paths.begin(), paths.end()}, input);
+  // What this command wrote last time may lie among the results.
+  std::erase_if(runs.unread, [&](const UnreadFile& file) {
+    std::error_code missing;
+    return std::filesystem::equivalent(file.file, out, missing) ||
+           std::filesystem::equivalent(file.file, save_baseline, missing);
+  });
+  analysis::Comparison comparison = analysis::compare(std::move(runs), criteria);
+  for (const std::string& path : paths) {
+    if (std::filesystem::is_directory(path)) fleet::add_left_out(comparison, path, criteria);
+  }
   const auto require_verdict = [&] {
     analysis::require_figures(comparison);
     analysis::require_baseline(comparison);

@@ -7,6 +7,7 @@
 #include "base/json.hpp"
 #include "commands.hpp"
 #include "judging.hpp"
+#include "results/output_file.hpp"
 #include "watch/jobs.hpp"
 #include "watch/page.hpp"
 #include "watch/summary.hpp"
@@ -46,7 +47,7 @@ int explain(const Arguments& arguments) {
   given.insert(given.end(),
                {references.baseline, references.types, references.accept, references.parts});
   for (const watch::Task& task : inputs.tasks) given.emplace_back(task.file);
-  protect_inputs("--out", out, given);
+  results::require_output("--out", out, results::Output::answer, given);
   if (inputs.tasks.empty()) {
     throw UsageError(inputs.unread.empty()
                          ? "no timeline was found; `nodegauge watch --out DIR/ -- COMMAND` writes "

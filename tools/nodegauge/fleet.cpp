@@ -170,6 +170,8 @@ int measure_and_report(FleetSettings& settings, fleet::Launcher& launcher, fleet
     throw Error(errors::no_figure, "no pair of nodes got through its tests");
   if (!in_pairs) analysis::require_figures(*fleet_run.comparison);
   analysis::require_baseline(*fleet_run.comparison);
+  if (status == 0 && !fleet_run.refused.empty())
+    throw Error(errors::slurm, "Slurm refused the jobs of " + fleet::fold(fleet_run.refused));
   if (settings.storage == "together") {
     const auto [totals, all] = read_paths_together(settings, folder, line);
     fmt::print(text, "\n{}", totals);
@@ -192,6 +194,7 @@ int fleet(const Arguments& arguments) {
   fleet::Plan& plan = settings.plan;
   plan.job_name = folder.job_name();
   plan.program.push_back("--out=" + (folder.path() / "").string());
+  if (settings.in_allocation) plan.gpus = fleet::gpus_held_by(environment("SLURM_JOB_ID").value());
   const auto launcher =
       settings.in_allocation ? fleet::step_launcher(plan) : fleet::batch_launcher(plan);
   const auto states = launcher->nodes();
@@ -202,7 +205,7 @@ int fleet(const Arguments& arguments) {
   }
 
   folder.claim();
-  catch_interruptions(true);
+  catch_interruptions(false);
   try {
     return measure_and_report(settings, *launcher, folder, nodes, criteria);
   } catch (const Error& error) {

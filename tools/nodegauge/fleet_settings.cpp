@@ -44,6 +44,8 @@ void add_own_flags(CommandLine& flags, FleetSettings& settings) {
              "Then measure the nodes in pairs; --network=all-pairs measures every pair");
   flags.text("--interface", "NAME", settings.network.options.interface,
              "For TCP between nodes (default: the fastest that both have)");
+  flags.flag("--power-up", settings.plan.power_up,
+             "Also the nodes that are powered down, which Slurm then boots");
   flags.flag("--dry-run", settings.dry_run, "Print the commands and submit nothing");
   flags.flag("--quiet", settings.quiet, "Print no progress");
   settings.judging.add_flags(flags);

@@ -8,6 +8,7 @@
 #include "base/json.hpp"
 #include "commands.hpp"
 #include "judging.hpp"
+#include "results/output_file.hpp"
 
 namespace nodegauge::commands {
 
@@ -43,7 +44,7 @@ int history(const Arguments& arguments) {
 
   std::vector<std::filesystem::path> inputs(paths.begin(), paths.end());
   inputs.emplace_back(types);
-  protect_inputs("--out", out, inputs);
+  results::require_output("--out", out, results::Output::history, inputs);
   const analysis::Criteria criteria = analysis::read_criteria({.types = types});
   const history::History traced =
       history::trace(importers::load_runs({paths.begin(), paths.end()}, input), criteria);

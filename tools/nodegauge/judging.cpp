@@ -15,35 +15,12 @@
 #include "report/formats.hpp"
 
 namespace nodegauge::commands {
-namespace {
-
-bool same_file(const std::filesystem::path& first, const std::filesystem::path& second) {
-  std::error_code missing;
-  return !first.empty() && (first.lexically_normal() == second.lexically_normal() ||
-                            std::filesystem::equivalent(first, second, missing));
-}
-
-}  // namespace
 
 std::string format_for(const std::filesystem::path& file) {
   static const std::map<std::string, std::string> formats{
       {".json", "json"}, {".csv", "csv"}, {".html", "html"}, {".prom", "prometheus"}};
   const auto found = formats.find(file.extension());
   return found == formats.end() ? "text" : found->second;
-}
-
-// A slip of the hand must not cost a result, which may have taken a night in the queue.
-void protect_inputs(const char* flag, const std::string& output,
-                    const std::vector<std::filesystem::path>& others) {
-  if (output.empty()) return;
-  const bool is_result =
-      std::filesystem::is_regular_file(output) && !importers::load_runs({output}).runs.empty();
-  if (is_result ||
-      std::ranges::any_of(others, [&](const auto& file) { return same_file(file, output); })) {
-    throw UsageError(fmt::format("{} {} would overwrite a result or another file of this command",
-                                 flag, output));
-  }
-  require_writable(output);
 }
 
 void add_input_flags(CommandLine& line, importers::InputOptions& options) {

@@ -26,10 +26,6 @@ void add_input_flags(CommandLine& line, importers::InputOptions& options);
 /// The format that a file's extension implies.
 std::string format_for(const std::filesystem::path& file);
 
-/// Throws `UsageError` unless `output` can be written, and is neither an input nor one of `others`.
-void protect_inputs(const char* flag, const std::string& output,
-                    const std::vector<std::filesystem::path>& others);
-
 /// The flags that say how results are judged and the verdict is shown, for any command that ends
 /// in one.
 struct Judging {

@@ -35,7 +35,11 @@ std::string preflight_text(const PreflightReport& found, const std::string& gap)
   titles.reserve(found.measured.size());
   for (const std::string& id : found.measured) titles.push_back(analysis::case_title(id));
   if (!titles.empty()) text += report::wrapped("Measured: ", join(titles, ", "));
-  for (const std::string& line : found.unchecked) text += report::wrapped("Not checked: ", line);
+  for (const std::string& line : found.unchecked) {
+    const std::size_t end = std::min(line.find(": "), line.size());
+    text += report::wrapped("Not checked: ",
+                            analysis::case_title(line.substr(0, end)) + line.substr(end));
+  }
   return text;
 }
 

@@ -6,6 +6,7 @@
 #include "analysis/comparison.hpp"
 #include "base/activity.hpp"
 #include "base/errors.hpp"
+#include "base/job_limits.hpp"
 #include "commands.hpp"
 #include "judging.hpp"
 #include "progress_line.hpp"
@@ -116,6 +117,7 @@ int run(const Arguments& arguments) {
   }
 
   catch_interruptions(false);
+  use_all_descriptors();
   const Instant start = Clock::now();
   const ProgressLine line(!settings->quiet);
   options.progress = [&](double share, const auto& what) {
@@ -140,7 +142,11 @@ int run(const Arguments& arguments) {
   if (!trouble.empty()) {
     throw Error(errors::system, fmt::format("{}; the result is in {} instead", trouble, file));
   }
+  // By this line `fleet` tells a job that was ended from one that its node let down.
+  if (interruption() != 0) fmt::print(stderr, "nodegauge: the run was interrupted\n");
   end_if_interrupted();
+  if (analysis::exit_status(verdict, "fail") == 0 || settings->fail_on == "never")
+    analysis::require_figures(judged.comparison);
   if (judged.comparison.has_figures()) analysis::require_baseline(judged.comparison);
   return analysis::exit_status(verdict, settings->fail_on);
 }

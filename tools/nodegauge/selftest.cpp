@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "commands.hpp"
 #include "progress_line.hpp"
+#include "results/output_file.hpp"
 #include "selftest/report.hpp"
 
 namespace nodegauge::commands {
@@ -23,7 +24,8 @@ int selftest(const Arguments& arguments) {
   flags.text("--out", "FILE", out,
              "Where the report goes, which names no host or user (default: " + out + ")");
   if (!flags.parse(arguments)) return 0;
-  require_writable(out);
+  if (out.empty()) throw UsageError("--out: the file's name is empty");
+  results::require_output("--out", out, results::Output::selftest);
 
   catch_interruptions(false);
   const ProgressLine line(true);

@@ -16,6 +16,7 @@
 #include "commands.hpp"
 #include "job_check.hpp"
 #include "judging.hpp"
+#include "results/output_file.hpp"
 #include "watch/probe.hpp"
 #include "watch/recorder.hpp"
 #include "watch/wrapper.hpp"
@@ -77,7 +78,8 @@ bool parse(const Arguments& arguments, watch::Options& options, JobCheck& check)
     std::filesystem::create_directories(out, error);
     options.out = watch::file_in(out);
   }
-  if (!out.empty()) require_writable(options.out);
+  results::require_output("--out", options.out, results::Output::timeline,
+                          {options.command.begin(), options.command.end()});
   return true;
 }
 

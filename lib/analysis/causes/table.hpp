@@ -15,11 +15,12 @@ extern const Cause all_reduce_slow, cpu_frequency, cpu_quota, data_mismatch, fab
     gpu_memory_errors, gpu_memory_slow, gpu_missing, gpu_needs_recovery, gpu_power_brake,
     gpu_power_limit, gpu_shared, gpu_thermal, gpu_xid, gpudirect_slow, host_bound_scaling,
     host_memory_slow, idle_neighbour, nccl_on_sockets, nccl_setup, network_slow, network_unusable,
-    no_result, node_contended, not_as_expected, numa_misplaced, nvlink_down, nvlink_errors,
-    path_slow, pcie_link_degraded, pcie_replays, pcie_shared_uplink, pcie_slot_limited,
-    peer_path_slow, persistence_off, port_down, port_errors, port_pcie_narrow, port_rate_low,
-    silent_corruption, slow_wake, stale, storage_cached, storage_slow, storage_slow_file_system,
-    storage_slow_link, storage_slow_metadata, too_few_cores, unexplained, unfinished;
+    no_result, node_contended, not_as_expected, not_measured, numa_misplaced, nvlink_down,
+    nvlink_errors, path_slow, pcie_link_degraded, pcie_replays, pcie_shared_uplink,
+    pcie_slot_limited, peer_path_slow, persistence_off, port_down, port_errors, port_pcie_narrow,
+    port_rate_low, silent_corruption, slow_wake, stale, storage_cached, storage_slow,
+    storage_slow_file_system, storage_slow_link, storage_slow_metadata, too_few_cores, unexplained,
+    unfinished;
 
 /// By rank: a loss goes to the first cause whose evidence fits, so the hardest evidence is first.
 inline constexpr std::array table{
@@ -41,6 +42,8 @@ inline constexpr std::array table{
     // The pattern of the losses tells.
     &numa_misplaced, &host_memory_slow, &too_few_cores, &host_bound_scaling, &storage_slow_metadata,
     &peer_path_slow, &all_reduce_slow, &gpudirect_slow, &unexplained,
+    // What gave no figure, and is to blame for nothing.
+    &not_measured,
     // These see all nodes.
     &network_unusable, &nccl_on_sockets, &network_slow, &path_slow, &stale, &no_result};
 

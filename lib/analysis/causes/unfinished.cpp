@@ -42,6 +42,11 @@ const Run* cut_short(const FleetNode& node) {
   return nullptr;
 }
 
+/// Whether a limit of the job kept the run from even reading the node's facts.
+bool never_began(const Run& run) {
+  return run.cases.size() == 1 && run.figures().front().error() == errors::job_limit;
+}
+
 /// Release 0.1 recorded every refusal of NCCL as `nccl`.
 bool is_nccl_setup(const CaseResult& gap) {
   const auto says = [&](std::string_view words) {
@@ -164,12 +169,13 @@ void find_unfinished(RuleContext& context) {
                                   ? "Read the log for the reason, and run the test again."
                                   : "",
                     .cases = ids_of(broken)});
-  } else if (const Run* run = cut_short(context.node)) {
+  } else if (const Run* run = cut_short(context.node); run != nullptr && !never_began(*run)) {
     context.report({.evidence = run->cut_off || run->imported()
                                     ? fmt::format("{} is cut off, so figures may be missing.",
                                                   run->cut_off ? run->file : run->origin.file)
                                     : "the run was cut short, so figures are missing.",
-                    .action = "Run it again, with time to finish and room for its file."});
+                    .action = "Run it again. If nobody stopped it, check its time limit and the "
+                              "room for its file."});
   }
 }
 

@@ -49,8 +49,9 @@ class RankPool::Member {
     if (reply) owes_reply_ = !reply->final;
     if (!channel_.closed()) return reply;
     const auto exit = process_ ? process_->wait_until(after(Seconds(2))) : std::nullopt;
-    throw failure(errors::worker_died, exit ? exit->describe() : "stopped answering",
-                  Status::failed);
+    const Error died =
+        failure(errors::worker_died, exit ? exit->describe() : "stopped answering", Status::failed);
+    throw exit.value_or(Exit{}).error(errors::worker_died, died.what());
   }
 
   Error failure(const std::string& code, std::string_view what, Status status) const {

@@ -106,7 +106,7 @@ class CheckpointWriters {
       if (pool_.stopping()) return;
       // No two blocks are alike, so a file system that shares equal ones must store them all.
       const std::uint64_t stamp = written_ += mib;
-      for (std::size_t at = 0; at < mib; at += alignment)
+      for (std::size_t at = 0; at < mib; at += least_alignment)
         std::memcpy(&piece[at], &stamp, sizeof stamp);
       require(write_all(out.get(), {reinterpret_cast<const char*>(piece.data()), piece.size()}));
     }

@@ -10,6 +10,10 @@
 
 namespace nodegauge::measure::storage {
 
+std::uint64_t alignment_on(const Mount& mount, std::uint64_t page_bytes) {
+  return mount.type == "lustre" ? std::max(page_bytes, least_alignment) : least_alignment;
+}
+
 FileDescriptor open_untouched(const std::string& path, int flags) {
   flags |= O_RDONLY | O_CLOEXEC;
   // Only a file's owner may ask for O_NOATIME. A refused open is a round trip to a file server that
@@ -45,10 +49,12 @@ void require_harmless(const DataFile& file, int error) {
 
 std::size_t read_fully(const OpenFile& file, std::byte* buffer, std::uint64_t offset,
                        std::size_t bytes) {
+  const std::uint64_t alignment = file.file->alignment;
   std::size_t done = 0;
   while (done < bytes) {
-    const ssize_t count = pread(file.descriptor.get(), buffer + done, aligned_up(bytes) - done,
-                                static_cast<off_t>(offset + done));
+    const ssize_t count =
+        pread(file.descriptor.get(), buffer + done, aligned_up(bytes, alignment) - done,
+              static_cast<off_t>(offset + done));
     if (count > 0) {
       done += count;
     } else if (count == 0 || errno != EINTR) {

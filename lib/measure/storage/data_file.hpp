@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -7,16 +9,20 @@
 #include <vector>
 
 #include <nodegauge/error.hpp>
+#include <nodegauge/node.hpp>
 
 #include "base/files.hpp"
 
 namespace nodegauge::measure::storage {
 
-/// Offsets, lengths and buffers of direct reads are multiples of this.
-inline constexpr std::uint64_t alignment = 4096;
+/// Offsets, lengths and buffers of direct reads are multiples of this, at the least.
+inline constexpr std::uint64_t least_alignment = 4096;
 
-constexpr std::uint64_t aligned_up(std::uint64_t bytes) {
-  return (bytes + alignment - 1) / alignment * alignment;
+/// Lustre wants whole pages, which have 64 KiB on Grace.
+std::uint64_t alignment_on(const Mount& mount, std::uint64_t page_bytes = getpagesize());
+
+constexpr std::uint64_t aligned_up(std::uint64_t bytes, std::uint64_t alignment) {
+  return (bytes + alignment - 1) & ~(alignment - 1);
 }
 
 struct DataFile {
@@ -24,6 +30,7 @@ struct DataFile {
   std::uint64_t bytes = 0;
   std::optional<std::uint64_t> seed;  ///< Of the pattern in a scratch file. A user's file has none.
   bool sparse = false;                ///< It takes far less room than it has bytes.
+  std::uint64_t alignment = least_alignment;
 };
 
 struct OpenFile {
@@ -45,7 +52,7 @@ Error io_failure(std::string_view verb, const std::string& path, int number);
 /// file has shrunk or gone.
 void require_harmless(const DataFile& file, int error);
 
-/// Reads `bytes` at `offset` into a buffer with room for `aligned_up(bytes)`, in as many calls as
+/// Reads `bytes` at `offset` into a buffer with room for them once aligned, in as many calls as
 /// it takes. Returns how many there were.
 std::size_t read_fully(const OpenFile& file, std::byte* buffer, std::uint64_t offset,
                        std::size_t bytes);

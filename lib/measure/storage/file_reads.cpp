@@ -12,7 +12,7 @@
 namespace nodegauge::measure::storage {
 namespace {
 
-/// ReadTally scratch files back adds this share to a case's time.
+/// Reading scratch files back adds this share to a case's time.
 constexpr double read_back_share = 0.1;
 
 /// What the two kinds of case have in common: how the files meet the cache, and the record of it.
@@ -38,6 +38,12 @@ class Case {
 
   const std::vector<DataFile>& files() const {
     return reads_.access == ReadAccess::cached ? cached_ : all_files_;
+  }
+  /// With blocks that the file system can read directly.
+  Readers::Options readers() const {
+    Readers::Options options = reads_.readers;
+    options.block_bytes = aligned_up(options.block_bytes, alignment_on(source_.mount()));
+    return options;
   }
   bool direct() const { return direct_; }
   Passes passes() const { return passes_; }
@@ -142,7 +148,7 @@ Measurement read_large_files(SessionState& state, Source& source, const FileRead
     files.push_back(std::move(opened));
   }
 
-  Readers readers(state, reads.readers);
+  Readers readers(state, job.readers());
   const std::size_t threads = readers.pool().size();
   std::vector<Blocks> shares;
   std::optional<int> batch;
@@ -155,7 +161,7 @@ Measurement read_large_files(SessionState& state, Source& source, const FileRead
     readers.attach(files);
     shares.clear();
     for (std::size_t thread = 0; thread < threads; ++thread) {
-      shares.emplace_back(files, reads.readers.block_bytes, job.order(thread, threads, random));
+      shares.emplace_back(files, readers.options().block_bytes, job.order(thread, threads, random));
     }
     if (job.direct()) batch = tune_batch(readers, shares, source.mount(), reads.duration);
   };
@@ -175,7 +181,7 @@ Measurement read_large_files(SessionState& state, Source& source, const FileRead
 
 Measurement read_small_files(SessionState& state, Source& source, const FileReads& reads) {
   Case job(state, source, source.small_files(), reads);
-  Readers readers(state, reads.readers);
+  Readers readers(state, job.readers());
   const std::size_t threads = readers.pool().size();
   std::vector<SmallFileTally> tallies(threads);
   std::vector<Order> orders;

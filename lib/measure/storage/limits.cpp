@@ -12,7 +12,7 @@ void require_within(std::string_view what, double value, double least, double mo
 }
 
 void require_block_size(std::uint64_t bytes) {
-  if (bytes > 0 && bytes <= largest_block && bytes % alignment == 0) return;
+  if (bytes > 0 && bytes <= largest_block && bytes % least_alignment == 0) return;
   throw UsageError(
       fmt::format("a block must be a multiple of 4 KiB, up to 64 MiB, not {} bytes", bytes));
 }

@@ -12,6 +12,7 @@ namespace nodegauge::measure::storage {
 
 bool takes_direct_reads(const node::Topology& topology, const Source& source,
                         std::span<const DataFile> files) {
+  const std::uint64_t alignment = alignment_on(source.mount());
   const node::HostMemory buffer(topology, alignment, std::nullopt);
   for (const DataFile& file : files.first(std::min<std::size_t>(files.size(), 16))) {
     begin_step("opening a file under " + source.mount().directory);

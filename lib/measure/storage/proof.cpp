@@ -59,6 +59,7 @@ Label by_links(Backing backing, const ReadTally& reading, const Counters& counte
   // Too few bytes arrived. That shows a cache only if no link is hidden from us, as the host's are
   // in a container. Some drivers update their counters once a second, so a direct read is doubted
   // only if the links could not have carried it.
+  if (counters.uncounted_link || counters.transport.uncounted || reading.cache_answers) return {};
   double capacity = 0;
   for (const LinkUse& link : counters.links) {
     if (link.traffic.link.up != true) continue;
@@ -133,7 +134,7 @@ CounterWatch::CounterWatch(Mount mount) : mount_(std::move(mount)) {
     idle_before_ = idle_rates();
   }
   if (node::backing_of(mount_.type) == Backing::nfs) nfs_ = node::nfs_bytes(mount_);
-  own_bytes_ = node::storage_bytes_read();
+  if (!node::counts_cache_hits(mount_.type)) own_bytes_ = node::storage_bytes_read();
   start_ = Clock::now();
 }
 
@@ -171,6 +172,7 @@ Counters CounterWatch::finish() {
     }
   }
   counters.transport = node::transport_of(mount_);
+  counters.uncounted_link = meter_ && counters.transport.name != word::tcp && meter_->misses_rdma();
   return counters;
 }
 

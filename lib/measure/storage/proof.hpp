@@ -19,7 +19,8 @@ struct ReadTally {
   double bytes = 0;  ///< 0 for a scan.
   double operations = 0;
   bool direct = false;
-  bool sparse = false;  ///< Holes were a real part of the files.
+  bool sparse = false;         ///< Holes were a real part of the files.
+  bool cache_answers = false;  ///< The client cannot be made to ask its server.
 };
 
 struct LinkUse {
@@ -34,6 +35,7 @@ struct Counters {
   std::optional<node::NfsBytes> nfs;
   std::vector<LinkUse> links;
   node::Transport transport;
+  bool uncounted_link = false;  ///< One that is up carries bytes that no counter shows.
 };
 
 /// Reads the counters around a case. For a mount that is not local it also watches the links for a

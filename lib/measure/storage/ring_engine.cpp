@@ -110,7 +110,8 @@ class RingEngine final : public Engine {
     const Block& block = slot.block;
     const int file =
         fixed_files_ ? static_cast<int>(block.file) : files_[block.file].descriptor.get();
-    const auto bytes = static_cast<unsigned>(aligned_up(block.bytes) - slot.done);
+    const auto bytes =
+        static_cast<unsigned>(aligned_up(block.bytes, slot.file->alignment) - slot.done);
     if (fixed_buffers_) {
       io_uring_prep_read_fixed(entry, file, slot.buffer + slot.done, bytes,
                                block.offset + slot.done, 0);
@@ -145,7 +146,7 @@ class RingEngine final : public Engine {
     tally.bytes.add(slot.done);
     tally.reads.add(1);
     try {
-      if (!whole) require_harmless(*slot.file, slot.done % alignment != 0 ? 0 : -result);
+      if (!whole) require_harmless(*slot.file, slot.done % slot.file->alignment != 0 ? 0 : -result);
       if (options.consume && !error_) options.consume({slot.buffer, slot.done});
     } catch (...) {
       if (!error_) error_ = std::current_exception();

@@ -58,7 +58,7 @@ Measurement take_samples(ReaderPool& pool, const Mount& mount, const Sampling& s
     if (after(next) >= end) break;
   }
   if (result.seconds.empty()) {
-    throw unavailable(errors::no_files, "nothing could be read under " + mount.directory);
+    throw unavailable(errors::no_files, "found nothing to read under " + mount.directory);
   }
   result.evidence = prove(node::backing_of(mount.type), sampling.reading(), counters.finish());
   evidence::read_seconds.set(result.evidence, busy.count());

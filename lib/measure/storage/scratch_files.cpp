@@ -58,7 +58,7 @@ class Writers {
   /// Writes up to `bytes`, and at least one piece.
   DataFile write(std::size_t writer, const std::string& path, std::uint64_t bytes,
                  const Limit& limit) {
-    DataFile file{.path = path, .seed = random_seed()};
+    DataFile file{.path = path, .seed = random_seed(), .alignment = alignment_on(mount_)};
     const FileDescriptor out(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     require(static_cast<bool>(out));
     const bool direct = fcntl(out.get(), F_SETFL, O_DIRECT) == 0;

@@ -41,7 +41,10 @@ Source& Source::of(SessionState& state, const FileSource& request) {
 }
 
 Source::Source(const node::Topology& topology, const FileSource& request)
-    : topology_(topology), request_(request), mount_(node::describe_mount(request.directory)) {}
+    : topology_(topology),
+      request_(request),
+      mount_(request.dataset ? describe_dataset(request.directory)
+                             : node::describe_mount(request.directory)) {}
 
 void Source::make_folder() {
   if (folder_) return;
@@ -60,14 +63,13 @@ const ScratchFolder& Source::emptied_folder() {
   return *folder_;
 }
 
-const std::vector<DataFile>& Source::prepared(std::vector<DataFile>& files, std::string_view kind,
+const std::vector<DataFile>& Source::prepared(std::vector<DataFile>& files,
                                               const std::function<std::vector<DataFile>()>& write) {
   if (request_.dataset) {
-    if (!listed_) files_ = list_dataset(topology_, mount_.directory, request_.preparation);
+    if (!listed_) files_ = list_dataset(topology_, mount_, request_.preparation);
     listed_ = true;
     if (!files.empty()) return files;
-    throw unavailable(errors::no_files,
-                      fmt::format("found no {} to read under {}", kind, mount_.directory));
+    throw unavailable(errors::no_files, files_.why_none);
   }
   if (failure_) throw Error(*failure_);
   if (!files.empty()) return files;
@@ -78,17 +80,21 @@ const std::vector<DataFile>& Source::prepared(std::vector<DataFile>& files, std:
     folder_.reset();
     failure_ = error;
     throw;
+  } catch (const std::exception& error) {
+    folder_.reset();
+    failure_.emplace(errors::system, error.what());
+    throw;
   }
   return files;
 }
 
 const std::vector<DataFile>& Source::large_files() {
-  return prepared(files_.large, "file",
+  return prepared(files_.large,
                   [&] { return write_shards(topology_, *folder_, mount_, request_); });
 }
 
 const std::vector<DataFile>& Source::small_files() {
-  return prepared(files_.small, "file of 16 MiB or less",
+  return prepared(files_.small,
                   [&] { return write_small_files(topology_, *folder_, mount_, request_); });
 }
 
@@ -109,8 +115,9 @@ std::uint64_t Source::read_back(const std::vector<DataFile>& files, Seconds time
   do {
     throw_if_interrupted();
     const DataFile& file = files[place.file];
-    const OpenFile opened = open_file(file, false);
-    fcntl(opened.descriptor.get(), F_SETFL, O_DIRECT);
+    // GPFS heeds the flag only as a file is opened.
+    OpenFile opened{&file, open_untouched(file.path, O_DIRECT), file.bytes};
+    if (!opened.descriptor) opened = open_file(file, false);
     const std::size_t bytes = read_fully(opened, buffer.bytes().data(), place.offset,
                                          std::min(mib, file.bytes - place.offset));
     require_pattern(file, place.offset, buffer.bytes().first(bytes));

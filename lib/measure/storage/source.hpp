@@ -38,7 +38,7 @@ class Source {
 
  private:
   void make_folder();
-  const std::vector<DataFile>& prepared(std::vector<DataFile>& files, std::string_view kind,
+  const std::vector<DataFile>& prepared(std::vector<DataFile>& files,
                                         const std::function<std::vector<DataFile>()>& write);
 
   struct Place {

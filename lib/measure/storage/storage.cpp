@@ -2,10 +2,12 @@
 
 #include "base/units.hpp"
 #include "measure/attempt.hpp"
+#include "measure/storage/dataset.hpp"
 #include "measure/storage/file_reads.hpp"
 #include "measure/storage/limits.hpp"
 #include "measure/storage/sampler.hpp"
 #include "measure/storage/tree_walk.hpp"
+#include "schema/file_systems.hpp"
 #include "schema/schema.hpp"
 
 namespace nodegauge {
@@ -16,7 +18,10 @@ Measurement scan(SessionState& state, Source& source, const std::vector<int>& cp
                  const StorageRequest& request) {
   // A user's tree is walked once, because the walk itself caches it.
   const bool endless = !request.files.dataset;
-  TreeWalk walk(source.tree(), {.endless = endless, .ask_server = source.mount().shared != false});
+  const std::string root = source.tree();
+  TreeWalk walk(root, {.endless = endless,
+                       .ask_server = source.mount().shared != false,
+                       .follow_links_on = endless ? "" : home_of_dataset(root)});
   std::vector<CpuSet> sets;
   sets.reserve(cpus.size());
   for (const int cpu : cpus) sets.push_back({cpu});
@@ -32,7 +37,11 @@ Measurement scan(SessionState& state, Source& source, const std::vector<int>& cp
        .progress = request.progress,
        .work = [&](std::size_t thread, const Limit& limit) { walk.work(limit, tallies[thread]); },
        .done = entries,
-       .reading = [&] { return ReadTally{.operations = static_cast<double>(entries())}; }});
+       .reading =
+           [&] {
+             return ReadTally{.operations = static_cast<double>(entries()),
+                              .cache_answers = answers_status_itself(source.mount().type)};
+           }});
 
   Latencies latencies;
   for (const Tally& tally : tallies) latencies.merge(tally.latencies);

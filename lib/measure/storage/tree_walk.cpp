@@ -9,19 +9,31 @@ namespace {
 
 constexpr std::size_t entries_per_turn = 32;
 
-std::shared_ptr<DIR> open_listing(const std::string& path) {
-  const FileDescriptor folder = open_untouched(path, O_DIRECTORY | O_NOFOLLOW);
+std::shared_ptr<DIR> open_listing(const std::string& path, bool follow) {
+  const FileDescriptor folder = open_untouched(path, O_DIRECTORY | (follow ? 0 : O_NOFOLLOW));
   DIR* const listing = folder ? fdopendir(fcntl(folder.get(), F_DUPFD_CLOEXEC, 0)) : nullptr;
+  if (listing == nullptr && (errno == EMFILE || errno == ENOMEM || errno == EIO))
+    throw io_failure("list", path, errno);
   if (listing == nullptr) return nullptr;
   return {listing, closedir};
 }
 
 }  // namespace
 
-TreeWalk::TreeWalk(std::string root, Options options) : root_(std::move(root)), options_(options) {
+TreeWalk::TreeWalk(std::string root, Options options)
+    : root_(std::move(root)), options_(std::move(options)) {
   struct stat status{};
-  if (stat(root_.c_str(), &status) != 0) throw io_failure("list", root_, errno);
+  const std::string home =
+      options_.follow_links_on.empty() ? root_ : options_.follow_links_on.string();
+  if (stat(home.c_str(), &status) != 0) throw io_failure("list", home, errno);
   device_ = status.st_dev;
+  // A link to a folder above would lead out of the tree, and into it again.
+  for (std::filesystem::path above = root_; above.has_relative_path();
+       above = above.parent_path()) {
+    if (stat(above.c_str(), &status) == 0 && status.st_dev == device_)
+      entered_.insert(status.st_ino);
+  }
+  if (stat("/", &status) == 0 && status.st_dev == device_) entered_.insert(status.st_ino);
   waiting_.push_back({root_});
 }
 
@@ -63,8 +75,18 @@ void TreeWalk::finish_turn() {
   if (--at_work_ == 0) changed_.notify_all();
 }
 
+bool TreeWalk::is_new_folder(const struct statx& status) {
+  if (!S_ISDIR(status.stx_mode) || !on_same_device(status) ||
+      (status.stx_attributes & STATX_ATTR_AUTOMOUNT) != 0)
+    return false;
+  if (options_.follow_links_on.empty()) return true;
+  const std::lock_guard lock(mutex_);
+  return entered_.insert(status.stx_ino).second;
+}
+
 void TreeWalk::take_turn(Folder folder, const Limit& limit, Tally& tally, const Visit& visit) {
-  if (!folder.listing) folder.listing = open_listing(folder.path);
+  const bool follow = !options_.follow_links_on.empty();
+  if (!folder.listing) folder.listing = open_listing(folder.path, follow);
   if (!folder.listing) return;
   const int descriptor = dirfd(folder.listing.get());
   std::vector<std::string> names;
@@ -86,13 +108,14 @@ void TreeWalk::take_turn(Folder folder, const Limit& limit, Tally& tally, const 
       if (errno == EIO) throw io_failure("get the status of", folder.path + "/" + name, EIO);
       continue;
     }
+    if (struct statx target{}; follow && S_ISLNK(status.stx_mode) &&
+                               statx(descriptor, name.c_str(), flags & ~AT_SYMLINK_NOFOLLOW,
+                                     STATX_BASIC_STATS, &target) == 0)
+      status = target;
     tally.latencies.add(Clock::now() - start);
     tally.reads.add(1);
     if (visit) visit(folder.path, name, status);
-    const bool automount = (status.stx_attributes & STATX_ATTR_AUTOMOUNT) != 0;
-    if (S_ISDIR(status.stx_mode) && on_same_device(status) && !automount) {
-      give({folder.path + "/" + name});
-    }
+    if (is_new_folder(status)) give({folder.path + "/" + name});
   }
 }
 

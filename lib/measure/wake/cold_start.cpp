@@ -75,8 +75,8 @@ Answer start_worker(Command command) {
                       Status::timed_out))};
   }
   if (!said.kernel) {
-    return {said,
-            ended_by(Error(errors::worker_died, "the new process " + captured.exit->describe()))};
+    return {said, ended_by(captured.exit->error(errors::worker_died,
+                                                "the new process " + captured.exit->describe()))};
   }
   const Seconds process = said.began - spawned;
   return {said,

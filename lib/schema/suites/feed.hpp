@@ -9,14 +9,14 @@ namespace word {}  // namespace word
 namespace family {
 inline constexpr Family pipeline{.name = "feed/pipeline",
                                  .keys = {id_key::path, id_key::gpu, id_key::cores},
-                                 .title = "feed pipeline",
+                                 .title = "data feed to GPU",
                                  .kind = Kind::feed,
                                  .unit = Unit::bytes,
                                  .tolerance = noise::noisy(noise::half),
                                  .conditions = Conditions::cpus};
 inline constexpr Family host_feed{.name = "feed/host",
                                   .keys = {id_key::path, id_key::cores},
-                                  .title = "feed host",
+                                  .title = "data feed on host",
                                   .kind = Kind::feed,
                                   .unit = Unit::bytes,
                                   .tolerance = noise::noisy(noise::half),

@@ -6,7 +6,7 @@
 namespace nodegauge {
 
 namespace id_key {
-inline constexpr IdKey from{"from"};
+inline constexpr IdKey from{"from", variant, "from numa:{}"};
 }  // namespace id_key
 
 namespace family {
@@ -18,21 +18,22 @@ inline constexpr Family host_memory{.name = "host/memory",
                                     .tolerance = noise::of_host(0.15)};
 inline constexpr Family cross_memory{.name = "host/cross_memory",
                                      .keys = {id_key::numa, id_key::from},
-                                     .title = "host cross_memory",
+                                     .title = "far host memory",
                                      .unit = Unit::bytes,
                                      .tolerance = noise::noisy(noise::majority),
                                      .shown = Shown::in_findings};
 inline constexpr Family host_memcpy{.name = "host/memcpy",
                                     .keys = {id_key::numa},
-                                    .title = "host memcpy",
+                                    .title = "memcpy on one core",
                                     .unit = Unit::bytes,
                                     .tolerance = noise::noisy(noise::majority),
                                     .shown = Shown::in_findings};
 inline constexpr Family cores{.name = "host/cores",
                               .keys = {id_key::workers},
-                              .title = "host cores",
+                              .title = "CPU arithmetic",
                               .kind = Kind::host_cores,
                               .unit = Unit::items,
+                              .items = "op/s",
                               .tolerance = noise::of_host(0),
                               .conditions = Conditions::cpus_if_several};
 }  // namespace family

@@ -18,16 +18,17 @@ inline constexpr std::string_view perftest = "perftest";
 }  // namespace tool
 
 namespace id_key {
-inline constexpr IdKey type{"type", parameter, true};
-inline constexpr IdKey op{"op", parameter, true};
-inline constexpr IdKey nodes{"nodes"};      ///< How many took part, from three on.
-inline constexpr IdKey unknown{"unknown"};  ///< What a log does not say, and a comparison needs.
+inline constexpr IdKey type{"type", parameter, "{}"};
+inline constexpr IdKey op{"op", parameter, "{}"};
+inline constexpr IdKey nodes{"nodes", variant,
+                             "{} node(s)"};  ///< How many took part, from three on.
+inline constexpr IdKey unknown{"unknown"};   ///< What a log does not say, and a comparison needs.
 inline constexpr IdKey row{"row"};
 inline constexpr IdKey sum{"sum"};
-inline constexpr IdKey job{"job", parameter, true};
-inline constexpr IdKey jobs{"jobs", parameter};
+inline constexpr IdKey job{"job", parameter, "{}"};
+inline constexpr IdKey jobs{"jobs", parameter, "{} job(s)"};
 inline constexpr IdKey mix{"mix"};
-inline constexpr IdKey qps{"qps", parameter};
+inline constexpr IdKey qps{"qps", parameter, "{} queue pair(s)"};
 inline constexpr IdKey connection{"connection"};
 inline constexpr IdKey setup{"setup"};  ///< Counts one file's cases that differ only in params.
 }  // namespace id_key
@@ -47,7 +48,7 @@ constexpr Family collective(std::string_view name, std::string_view title, Shown
           .steady_from_bytes = 16 << 20};
 }
 inline constexpr Family nccl_all_reduce =
-    collective("nccl/all_reduce", "nccl all_reduce", Shown::as_first_headline);
+    collective("nccl/all_reduce", "nccl-tests all_reduce", Shown::as_first_headline);
 
 /// nvbandwidth does not say what links the GPUs have, so siblings must differ by much.
 constexpr Family nvbandwidth_copy(std::string_view name, std::string_view title, Kind kind) {
@@ -58,12 +59,12 @@ constexpr Family nvbandwidth_copy(std::string_view name, std::string_view title,
           .unit = Unit::bytes,
           .tolerance = noise::steady(kind == Kind::peer_copy ? 0 : 0.3)};
 }
-inline constexpr Family nvbandwidth_h2d =
-    nvbandwidth_copy("nvbandwidth/host_to_device_memcpy_ce", "nvbandwidth h2d", Kind::other);
-inline constexpr Family nvbandwidth_d2h =
-    nvbandwidth_copy("nvbandwidth/device_to_host_memcpy_ce", "nvbandwidth d2h", Kind::other);
+inline constexpr Family nvbandwidth_h2d = nvbandwidth_copy("nvbandwidth/host_to_device_memcpy_ce",
+                                                           "nvbandwidth copy to GPU", Kind::other);
+inline constexpr Family nvbandwidth_d2h = nvbandwidth_copy(
+    "nvbandwidth/device_to_host_memcpy_ce", "nvbandwidth copy from GPU", Kind::other);
 inline constexpr Family nvbandwidth_local =
-    nvbandwidth_copy("nvbandwidth/device_local_copy", "nvbandwidth device", Kind::other);
+    nvbandwidth_copy("nvbandwidth/device_local_copy", "nvbandwidth copy within GPU", Kind::other);
 inline constexpr Family nvbandwidth_peer_read = nvbandwidth_copy(
     "nvbandwidth/device_to_device_memcpy_read_ce", "nvbandwidth peer read", Kind::peer_copy);
 inline constexpr Family nvbandwidth_peer_write = nvbandwidth_copy(
@@ -100,7 +101,7 @@ inline constexpr SuiteSchema nvbandwidth_schema{
 
 inline constexpr SuiteSchema fio_schema{
     {.name = "fio",
-     .keys = {IdKey{id_key::block.name, IdKey::Role::parameter, true},
+     .keys = {IdKey{id_key::block.name, IdKey::Role::parameter, "{}"},
               IdKey{id_key::depth.name, IdKey::Role::parameter}, id_key::jobs, id_key::job},
      .unit = Unit::bytes,
      .tolerance = noise::noisy(noise::half)},

@@ -6,10 +6,10 @@
 namespace nodegauge {
 
 namespace id_key {
-inline constexpr IdKey direction{"direction"};
-inline constexpr IdKey step{"step"};
-inline constexpr IdKey engine{"engine"};
-inline constexpr IdKey neighbours{"neighbours"};
+inline constexpr IdKey direction{"direction", variant, "{}"};
+inline constexpr IdKey step{"step", variant, "{}"};
+inline constexpr IdKey engine{"engine", variant, "{}"};
+inline constexpr IdKey neighbours{"neighbours", variant, "{} neighbours"};
 }  // namespace id_key
 
 namespace word {
@@ -25,7 +25,7 @@ inline constexpr std::string_view free = "free";
 namespace family {
 inline constexpr Family h2d{.name = "memcpy/h2d",
                             .keys = {id_key::gpu, id_key::memory, id_key::numa, id_key::bytes},
-                            .title = "h2d",
+                            .title = "copy to GPU",
                             .kind = Kind::host_copy,
                             .unit = Unit::bytes,
                             .tolerance = noise::steady(0.15),
@@ -33,14 +33,14 @@ inline constexpr Family h2d{.name = "memcpy/h2d",
                             .shown = Shown::as_first_headline};
 inline constexpr Family d2h{.name = "memcpy/d2h",
                             .keys = {id_key::gpu, id_key::memory, id_key::numa, id_key::bytes},
-                            .title = "d2h",
+                            .title = "copy from GPU",
                             .kind = Kind::host_copy,
                             .unit = Unit::bytes,
                             .tolerance = noise::steady(0.15),
                             .conditions = Conditions::link};
 inline constexpr Family duplex{.name = "memcpy/duplex",
                                .keys = {id_key::gpu, id_key::memory, id_key::numa, id_key::bytes},
-                               .title = "duplex",
+                               .title = "two-way copy",
                                .kind = Kind::host_copy,
                                .unit = Unit::bytes,
                                .tolerance = noise::composite(noise::majority),
@@ -48,32 +48,32 @@ inline constexpr Family duplex{.name = "memcpy/duplex",
                                .shown = Shown::in_findings};
 inline constexpr Family peer_copy{.name = "memcpy/peer",
                                   .keys = {id_key::gpu, id_key::to, id_key::bytes},
-                                  .title = "peer",
+                                  .title = "peer copy",
                                   .kind = Kind::peer_copy,
                                   .unit = Unit::bytes,
                                   .tolerance = noise::steady(0)};
 inline constexpr Family relayed_copy{.name = "memcpy/peer_via_host",
                                      .keys = {id_key::gpu, id_key::to, id_key::bytes},
-                                     .title = "peer_via_host",
+                                     .title = "peer copy via host",
                                      .kind = Kind::relayed_copy,
                                      .unit = Unit::bytes,
                                      .tolerance = noise::noisy(noise::majority),
                                      .shown = Shown::in_findings};
 inline constexpr Family device_copy{.name = "memcpy/device",
                                     .keys = {id_key::gpu, id_key::bytes},
-                                    .title = "device",
+                                    .title = "copy within GPU",
                                     .kind = Kind::gpu_memory,
                                     .unit = Unit::bytes,
                                     .shown = Shown::in_findings};
 inline constexpr Family copy_fit{.name = "memcpy/fit",
                                  .keys = {id_key::gpu, id_key::direction, id_key::memory},
-                                 .title = "fit",
+                                 .title = "fitted copy",
                                  .unit = Unit::bytes,
                                  .tolerance = noise::noisy(noise::majority),
                                  .shown = Shown::in_findings};
 inline constexpr Family pinning{.name = "memcpy/pinning",
                                 .keys = {id_key::gpu, id_key::step},
-                                .title = "pinning",
+                                .title = "pinning 1 GiB",
                                 .tolerance = noise::noisy(noise::majority),
                                 .shown = Shown::in_findings};
 }  // namespace family

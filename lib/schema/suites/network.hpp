@@ -6,7 +6,7 @@
 namespace nodegauge {
 
 namespace id_key {
-inline constexpr IdKey ports{"ports"};
+inline constexpr IdKey ports{"ports", variant, "{} ports at once"};
 }  // namespace id_key
 
 namespace word {

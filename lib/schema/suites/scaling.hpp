@@ -6,9 +6,9 @@ namespace nodegauge {
 
 namespace id_key {
 inline constexpr IdKey binding{"binding"};
-inline constexpr IdKey mode{"mode"};
+inline constexpr IdKey mode{"mode", variant, "{} scaling"};
 inline constexpr IdKey sync{"sync"};
-inline constexpr IdKey workers_per_gpu{"workers_per_gpu"};
+inline constexpr IdKey workers_per_gpu{"workers_per_gpu", variant, "{} worker(s) a GPU"};
 }  // namespace id_key
 
 namespace word {
@@ -30,18 +30,18 @@ constexpr Family scaling_stage(std::string_view name, std::string_view title, Un
           shown};
 }
 
-inline constexpr Family host_stage = scaling_stage("scaling/host", "scaling host", Unit::bytes);
+inline constexpr Family host_stage =
+    scaling_stage("scaling/host", "batch preparation", Unit::bytes);
 inline constexpr Family transfer_stage =
-    scaling_stage("scaling/transfer", "scaling transfer", Unit::bytes);
+    scaling_stage("scaling/transfer", "batch transfer", Unit::bytes);
 inline constexpr Family compute_stage =
-    scaling_stage("scaling/compute", "scaling compute", Unit::items, "FLOP/s");
-inline constexpr Family all_reduce =
-    scaling_stage("scaling/all_reduce", "scaling all_reduce", Unit::bytes);
-inline constexpr Family step = scaling_stage("scaling/step", "scaling step", Unit::items,
+    scaling_stage("scaling/compute", "batch arithmetic", Unit::items, "FLOP/s");
+inline constexpr Family all_reduce = scaling_stage("scaling/all_reduce", "all-reduce", Unit::bytes);
+inline constexpr Family step = scaling_stage("scaling/step", "training step", Unit::items,
                                              " steps/s", Shown::as_first_headline);
 inline constexpr Family gpu_pair{.name = "scaling/pair",
                                  .keys = {id_key::gpu, id_key::with},
-                                 .title = "scaling pair",
+                                 .title = "paired transfer",
                                  .kind = Kind::scaling,
                                  .unit = Unit::bytes,
                                  .items = " steps/s",

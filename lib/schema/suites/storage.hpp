@@ -6,11 +6,11 @@
 namespace nodegauge {
 
 namespace id_key {
-inline constexpr IdKey block{"block"};
-inline constexpr IdKey cache{"cache"};
+inline constexpr IdKey block{"block", variant, "blocks of {}"};
+inline constexpr IdKey cache{"cache", variant, "{} cache"};
 inline constexpr IdKey depth{"depth"};
-inline constexpr IdKey io{"io"};
-inline constexpr IdKey writers{"writers", IdKey::Role::count};
+inline constexpr IdKey io{"io", variant, "{}"};
+inline constexpr IdKey writers{"writers", count, "{} writer(s)"};
 }  // namespace id_key
 
 namespace word {
@@ -36,14 +36,14 @@ constexpr Family reads(std::string_view name, std::string_view title, Kind kind,
 }
 
 inline constexpr Family sequential =
-    reads("storage/sequential", "storage sequential", Kind::bulk_read, Shown::as_first_headline);
-inline constexpr Family random = reads("storage/random", "storage random", Kind::bulk_read);
+    reads("storage/sequential", "sequential reads", Kind::bulk_read, Shown::as_first_headline);
+inline constexpr Family random = reads("storage/random", "random reads", Kind::bulk_read);
 inline constexpr Family small_files =
-    reads("storage/small_files", "storage small_files", Kind::file_read, Shown::as_first_headline);
-inline constexpr Family scan = reads("storage/scan", "storage scan", Kind::file_read);
+    reads("storage/small_files", "small-file reads", Kind::file_read, Shown::as_first_headline);
+inline constexpr Family scan = reads("storage/scan", "folder listing", Kind::file_read);
 inline constexpr Family checkpoint{.name = "storage/checkpoint",
                                    .keys = {id_key::path, id_key::writers},
-                                   .title = "storage checkpoint",
+                                   .title = "checkpoint writes",
                                    .kind = Kind::durable_write,
                                    .unit = Unit::bytes,
                                    .tolerance = noise::noisy(noise::majority)};

@@ -6,19 +6,19 @@
 namespace nodegauge {
 
 namespace id_key {
-inline constexpr IdKey keep_warm{"keep_warm"};
+inline constexpr IdKey keep_warm{"keep_warm", variant, "kept warm"};
 }  // namespace id_key
 
 namespace family {
 inline constexpr Family idle{.name = "wake/idle",
                              .keys = {id_key::gpu, id_key::idle_ms},
-                             .title = "wake idle",
+                             .title = "wake-up",
                              .kind = Kind::wake,
                              .tolerance = noise::noisy(noise::majority, 1e-3),
                              .shown = Shown::in_findings};
 inline constexpr Family cold_start{.name = "wake/cold_start",
                                    .keys = {id_key::gpu},
-                                   .title = "wake cold_start",
+                                   .title = "cold start",
                                    .kind = Kind::cold_start,
                                    .tolerance = noise::noisy(noise::half, 0.7),
                                    .conditions = Conditions::visible_gpus};

@@ -15,7 +15,7 @@ void adds(benchmark::State& state) {
 }
 
 void hangs(benchmark::State& /*state*/) { pause(); }
-void crashes(benchmark::State& /*state*/) { kill(getpid(), SIGKILL); }
+void crashes(benchmark::State& /*state*/) { _exit(3); }
 void gives_up(benchmark::State& state) { state.SkipWithError("no licence"); }
 
 BENCHMARK(crashes);
