@@ -44,3 +44,25 @@ need_kernel() (
   rm "$package"_*.deb
   depmod --basedir . "${package#linux-image-}"
 )
+
+# Debian's arm64 packages and all that they depend on, unpacked into $1. apt gets a state of its own
+# there, so this machine's packages and architectures stay as they are.
+need_arm_root() (
+  root=$1
+  shift
+  [[ $(cat "$root/complete" 2>/dev/null) != "$*" ]] || return 0
+  echo "unpacking for arm64: $*"
+  rm -rf "$root"
+  mkdir -p "$root"/apt/{lists,archives}/partial
+  touch "$root/apt/status"
+  apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o APT::Sandbox::User=root
+    -o Dir::State="$root/apt" -o Dir::State::status="$root/apt/status" -o Dir::Cache="$root/apt")
+  "${apt[@]}" update
+  "${apt[@]}" install --download-only --no-install-recommends "$@" >/dev/null
+  for package in "$root"/apt/archives/*.deb; do dpkg-deb --extract "$package" "$root"; done
+  rm -r "$root/apt"
+  find "$root" -type l -lname '/*' -print0 | while IFS= read -r -d '' link; do
+    ln -sfn "$root$(readlink "$link")" "$link"
+  done
+  echo "$*" >"$root/complete"
+)

@@ -8,7 +8,7 @@ foreach(main IN LISTS mains)
 endforeach()
 
 # The peer is tuned for the machine that builds it, so it is never installed.
-if(NODEGAUGE_TESTS)
+if(NODEGAUGE_TESTS AND NOT CMAKE_CROSSCOMPILING)
   add_executable(versus-stream peers/stream.cpp)
   target_compile_options(versus-stream PRIVATE -O3 -march=native)
   target_link_libraries(versus-stream PRIVATE nodegauge_internal)

@@ -37,6 +37,29 @@ namespace {
   }
 }
 
+#elif defined(__aarch64__)
+
+// Pairs of 128-bit registers, which every core has and which are as wide as Grace's vectors. STNP
+// has no intrinsic.
+#define NODEGAUGE_COPY_LOOP(store)                                                    \
+  for (std::size_t at = 0; at < bytes; at += 128) {                                   \
+    asm volatile(                                                                     \
+        "ldp q0, q1, [%1]\n ldp q2, q3, [%1, 32]\n"                                   \
+        "ldp q4, q5, [%1, 64]\n ldp q6, q7, [%1, 96]\n" store " q0, q1, [%0]\n" store \
+        " q2, q3, [%0, 32]\n" store " q4, q5, [%0, 64]\n" store " q6, q7, [%0, 96]"   \
+        :                                                                             \
+        : "r"(to + at), "r"(from + at)                                                \
+        : "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "memory");                  \
+  }
+
+void store_pairs(std::byte* to, const std::byte* from, std::size_t bytes) {
+  NODEGAUGE_COPY_LOOP("stp")
+}
+
+void stream_pairs(std::byte* to, const std::byte* from, std::size_t bytes) {
+  NODEGAUGE_COPY_LOOP("stnp")
+}
+
 #endif
 
 void library_copy(std::byte* to, const std::byte* from, std::size_t bytes) {
@@ -52,6 +75,9 @@ std::vector<CopyKernel> copy_kernels() {
     kernels.push_back({"cached", store_32});
     kernels.push_back({"streaming", __builtin_cpu_supports("avx512f") ? stream_64 : stream_32});
   }
+#elif defined(__aarch64__)
+  kernels.push_back({"cached", store_pairs});
+  kernels.push_back({"streaming", stream_pairs});
 #endif
   return kernels;
 }
