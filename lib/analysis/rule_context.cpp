@@ -109,7 +109,7 @@ void RuleContext::report(Diagnosis diagnosis, const Which& explains) {
     const double beyond_noise = std::min(visibly_slow, 1 - reading.info->tolerance.warn_floor);
     if (!leads && !reading.loss && (by_ceiling || reading.ratio > beyond_noise)) continue;
     if (is_of_waking(*reading.info) && cause.area != area::idle &&
-        !(diagnosis.lead != nullptr && is_of_waking(*diagnosis.lead->info)))
+        (diagnosis.lead == nullptr || !is_of_waking(*diagnosis.lead->info)))
       continue;
     reading.shown = finding.severity;
     if (!named.contains(reading.info->id.text())) finding.cases.push_back(reading.info->id.text());

@@ -177,7 +177,7 @@ TEST_F(Browser, GroupsFindingsByCauseAndLeadsWithTheWidest) {
           .slow("h2d gpu:1", 0.25, {{"pcie_width", 4}})
           .slow("d2h gpu:1", 0.25, {{"pcie_width", 4}});
     for (int i = 0; i < std::max(2, nodes * 3 / 4); ++i)
-      fleet[1 + 3 * i % (fleet.size() - 1)].slow(
+      fleet[1 + std::size_t{3} * i % (fleet.size() - 1)].slow(
           "sustained gpu:0", 0.7,
           {{"sm_mhz", 980}, {"celsius", 88}, {"throttled", Facts{{"thermal", 1}}}});
     fleet.push_back(fleet.back());

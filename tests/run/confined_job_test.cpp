@@ -1,5 +1,6 @@
 // What is done to a job, or denied to it, is never laid to its node.
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <csignal>

@@ -1,5 +1,6 @@
 // File systems and networks whose counters do not mean what the others' do.
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "measure/storage/data_file.hpp"
