@@ -8,6 +8,7 @@
 #include "analysis/causes/table.hpp"
 #include "analysis/gaps.hpp"
 #include "analysis/rule_context.hpp"
+#include "schema/errors.hpp"
 
 namespace nodegauge::analysis {
 namespace {
