@@ -13,10 +13,11 @@ double start_of(const Task& task) {
 }
 
 bool ran_beside(const Task& earlier, const Task& later) {
-  // Starts are in whole seconds.
+  // Starts are in whole seconds, so tasks that a scheduler started together can be one apart.
+  const double rounding = earlier.job.empty() ? 0 : 1;
   const double shared = start_of(earlier) + earlier.tally.seconds - start_of(later);
   return earlier.job == later.job &&
-         (start_of(earlier) == start_of(later) ||
+         (start_of(later) - start_of(earlier) <= rounding ||
           shared >= std::min(earlier.tally.seconds, later.tally.seconds) / 2);
 }
 

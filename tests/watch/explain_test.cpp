@@ -57,6 +57,17 @@ TEST_F(Explaining, OneLineServesEveryTaskOfAJob) {
   EXPECT_TRUE(has(nodegauge({"explain", "t"}).out, ": 2 tasks, watched for"));
 }
 
+TEST_F(Explaining, ShortTasksThatStartAcrossASecondAreOneJob) {
+  for (const int rank : {0, 1}) {
+    watch::Task task = SimulatedJob().with_ranks(rank, 2).pass(1).task();
+    task.job = "7";
+    task.node = fmt::format("n{}", rank);
+    task.started = fmt::format("2026-01-16T10:00:0{}Z", rank);
+    store(fmt::format("t/{}.json", rank), task);
+  }
+  EXPECT_TRUE(has(nodegauge({"explain", "t"}).out, ": 2 tasks, watched for"));
+}
+
 TEST_F(Explaining, EarlierJobsAndCopiesInTheFolderDoNotCount) {
   watch::Task old = SimulatedJob().with_ranks(0, 1).starve(0, 0.3, {.on_timer = 2}).pass(9).task();
   watch::Task recent = SimulatedJob().with_ranks(0, 1).pass(9).task();

@@ -62,8 +62,9 @@ TEST_F(WatchingGpus, WellFed) {
 }
 
 TEST_F(WatchingGpus, WellFedByShortLivedWorkers) {
+  spec.gpu(0).memory_bytes = 64 << 20;  // They overlap, so that a slow start leaves no pause.
   const Output output =
-      watch_on_node("for n in $(seq 8); do " + job(1, 0.6, "true") + " & sleep 0.3; done; wait");
+      watch_on_node("for n in $(seq 8); do " + job(1, 1.2, "true") + " & sleep 0.5; done; wait");
   EXPECT_EQ(verdicts(), Verdicts{"gpu:0 well_fed"}) << output.err;
 }
 
