@@ -200,6 +200,7 @@ std::vector<Finding> mark_findings(const Fleet& fleet, const FleetNode& node,
   }
   std::vector<Finding> fixed;
   for (Finding& old : earlier) {
+    if (old.cause == cause::not_measured.id) continue;  // It was no fault, so nothing is mended.
     // A graver fault of the same part may hide it, and so may a run that measured too little.
     const bool stands = std::ranges::any_of(findings, [&](const Finding& finding) {
       const bool blind =

@@ -20,7 +20,8 @@ TEST(NetworkGuest, PortsLoopBackAndOneThatIsTakenDownIsNamed) {
     (ulimit -l 512; as-container --ordinary-user nodegauge run --profile quick --suite network --out low.json >low.txt)
     ip link set v1 down  # The other end loses its carrier.
     while grep -q ACTIVE /sys/class/infiniband/*/ports/1/state; do sleep 0.1; done
-    run c)");
+    run c || [ $? = 2 ]  # Alone, it has no figure to judge.
+    )");
   options.programs.emplace_back("as-container");
   if (const auto why = soft_roce_missing(options)) GTEST_SKIP() << *why;
   const Guest guest(options);
@@ -60,7 +61,8 @@ done
 case $2 in network) tee $work/* >/dev/null ;; *) : >$work/$node ;; esac
 wait
 END
-  chmod +x /programs/srun
+  printf '#!/bin/sh\necho RUNNING\n' >/programs/squeue
+  chmod +x /programs/srun /programs/squeue
   fleet() {
     SLURM_JOB_ID=1 SLURM_JOB_NODELIST=n[0-1] nodegauge fleet --network --profile quick \
       --suite network --patience 60 --out $1 >$1.txt 2>&1

@@ -189,7 +189,7 @@ TEST(StorageGuest, FullAndReadOnlyDisksAreSkippedAndReadersSpreadOverNumaNodes) 
     mount -t tmpfs -o nr_inodes=6 tmpfs /inodes
     mount -t tmpfs -o ro tmpfs /fixed
     nodegauge run --profile quick --suite storage --path /tiny --path /inodes --path /fixed \
-      --out r.json
+      --out r.json || [ $? = 2 ]
     find /tiny /inodes -mindepth 1 > left
 
     nodegauge-storage --profile quick --path /mnt --readers 2 --read-seconds 600 \
