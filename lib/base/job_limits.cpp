@@ -20,6 +20,8 @@
 namespace nodegauge {
 namespace {
 
+constexpr std::string_view limit_words = "the job's `ulimit";
+
 struct ProcessLimit {
   int resource;
   char flag;    ///< Of `ulimit`.
@@ -52,13 +54,13 @@ std::optional<std::string> tight_limit() {
 
 /// Libraries and the driver pass a cause on only in words.
 std::optional<std::string> limit_named_by(std::string_view reason) {
-  const auto says = [&](std::initializer_list<std::string_view> signs) {
-    return std::ranges::any_of(signs, [&](auto sign) { return contains(reason, sign); });
-  };
-  if (says({errno_text(EMFILE)}) && !says({errno_text(ENFILE)})) return open_files.words();
-  if (says({errno_text(EFBIG), "File size limit"}) && file_size.is_set()) return file_size.words();
-  if (says({"CPU time limit"})) return "`ulimit -t` ran out";
-  if (says({errno_text(ENOMEM), "out of memory", "OUT_OF_MEMORY", "bad_alloc", "failed to map"})) {
+  if (contains(reason, errno_text(EMFILE)) && !contains(reason, errno_text(ENFILE)))
+    return open_files.words();
+  if (contains_any(reason, {errno_text(EFBIG), "File size limit"}) && file_size.is_set())
+    return file_size.words();
+  if (contains(reason, "CPU time limit")) return "`ulimit -t` ran out";
+  if (contains_any(reason, {errno_text(ENOMEM), "out of memory", "OUT_OF_MEMORY", "bad_alloc",
+                            "failed to map"})) {
     for (const ProcessLimit& limit : {address_space, data_size}) {
       if (limit.is_set()) return limit.words();
     }
@@ -78,7 +80,7 @@ Error allowing_for_limits(const Error& error) {
     return error;
 
   // A child, or an earlier step, has named it.
-  if (const auto named = std::string_view(error.what()).find("the job's `ulimit");
+  if (const auto named = std::string_view(error.what()).find(limit_words);
       named != std::string_view::npos)
     return error.status() == Status::skipped ? error : unavailable(job_limit, error.what() + named);
   const std::string reason = error.what() == errno_text(EAGAIN) ? "cannot start a thread"
@@ -97,6 +99,8 @@ Error allowing_for_limits(const Error& error) {
   return unavailable(error.code() == no_space ? no_space : job_limit,
                      fmt::format("the job's {}: {}", *limit, reason));
 }
+
+bool names_a_limit(std::string_view reason) { return reason.starts_with(limit_words); }
 
 void use_all_descriptors() {
   // No more than this is needed, and some libraries loop over all that are allowed.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <charconv>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,8 @@ std::vector<std::string_view> words(std::string_view text);
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
+
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts);
 
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 

@@ -1,7 +1,5 @@
 // What ib_write_bw, ib_read_bw and ib_send_bw print, on either end.
 
-#include <algorithm>
-#include <array>
 #include <set>
 
 #include "base/text.hpp"
@@ -46,10 +44,9 @@ CaseId id_of(const Test& test, std::optional<std::uint64_t> bytes = {}) {
 }
 
 bool is_failure(std::string_view line) {
-  static constexpr std::array signs{"Completion with error", "Failed to complete run_iter",
-                                    "Failed to modify QP",   "Unable to Connect the HCA",
-                                    "Failed to exchange",    "Did not get Message for"};
-  return std::ranges::any_of(signs, [&](const char* sign) { return contains(line, sign); });
+  return contains_any(
+      line, {"Completion with error", "Failed to complete run_iter", "Failed to modify QP",
+             "Unable to Connect the HCA", "Failed to exchange", "Did not get Message for"});
 }
 
 class Parser {

@@ -39,6 +39,12 @@ std::string status_badge(const Finding& finding) {
              : fmt::format(R"( <span class="badge plain">{}</span>)", html_text(finding.status));
 }
 
+std::string reference_line(const Finding& finding) {
+  return finding.reference.empty()
+             ? ""
+             : "<p><b>Reference:</b> " + html_with_code(finding.reference) + "</p>";
+}
+
 std::string card(const Finding& finding) {
   std::string html = fmt::format(
       R"(<div class="card {}"><p>{} <b>{}</b> {} <code>{}</code>{} <span class="muted">{} {}</span></p><p><b>Evidence:</b> {} {}</p>{}<p><b>What to do:</b> {}</p>)",
@@ -46,11 +52,7 @@ std::string card(const Finding& finding) {
       finding.component == "node" ? "" : html_text(finding.component), html_text(finding.cause),
       finding.ratio ? " at " + analysis::percent(*finding.ratio) + " of the expected speed" : "",
       html_text(finding.pci), html_text(finding.uuid), html_with_code(finding.evidence),
-      html_with_code(finding.history),
-      finding.reference.empty()
-          ? ""
-          : "<p><b>Reference:</b> " + html_with_code(finding.reference) + "</p>",
-      html_with_code(finding.action));
+      html_with_code(finding.history), reference_line(finding), html_with_code(finding.action));
   if (!finding.cases.empty()) {
     html += fmt::format(R"(<details><summary class="muted">{}</summary><pre>)",
                         counted(finding.cases.size(), "case"));
@@ -95,9 +97,7 @@ std::string batch_card(const Batch& batch, std::size_t room) {
       tone_of(worst), badges, html_text(worst.cause), counted(nodes.size(), "node"),
       html_text(fitted(analysis::fold_hosts(nodes), most_bytes_of_hosts)), html_text(worst.node),
       worst.component == "node" ? "" : " " + html_text(worst.component),
-      html_with_code(worst.evidence), html_with_code(worst.history),
-      worst.reference.empty() ? ""
-                              : "<p><b>Reference:</b> " + html_with_code(worst.reference) + "</p>",
+      html_with_code(worst.evidence), html_with_code(worst.history), reference_line(worst),
       html_with_code(worst.action), batch.size() <= most_open_rows ? " open" : "",
       counted(batch.size(), "finding"), rows,
       listed < batch.size() ? "<p>These are the worst; <code>--format csv</code> has all.</p>"

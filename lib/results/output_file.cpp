@@ -46,18 +46,15 @@ std::optional<Output> kind_of_page(std::string_view html) {
 /// A log or a note may quote a report, so the first line must be the report's too.
 std::optional<Output> kind_of_text(std::string_view text) {
   const std::string_view first = text.substr(0, text.find('\n'));
-  const auto opens_with = [&](std::initializer_list<std::string_view> phrases) {
-    return std::ranges::any_of(phrases, [&](auto phrase) { return contains(first, phrase); });
-  };
   if (first.starts_with("# HELP nodegauge_") || first.starts_with("node,type,component,severity,"))
     return Output::report;
   if (first.starts_with("node,type,measured,tool,")) return Output::figures;
   if (text.ends_with(" shows only in `nodegauge compare`.\n") &&
-      opens_with({" remain", "No verdict on ", "No change of speed "}))
+      contains_any(first, {" remain", "No verdict on ", "No change of speed "}))
     return Output::history;
   if (contains(text, "\nCases: ") && contains(text, " with no reference.") &&
-      opens_with({"No fault found on ", "No verdict on ", " fail", " warning", " not measured",
-                  " between ", "..."}))
+      contains_any(first, {"No fault found on ", "No verdict on ", " fail", " warning",
+                           " not measured", " between ", "..."}))
     return Output::report;
   if ((first.starts_with("A job on ") || first.starts_with("Job ")) && contains(text, " watched"))
     return Output::answer;
@@ -79,14 +76,14 @@ std::optional<Output> kind_of(const std::filesystem::path& file) {
   }
 }
 
+}  // namespace
+
 bool same_file(const std::filesystem::path& first, const std::filesystem::path& second) {
   std::error_code missing;
   return std::filesystem::equivalent(first, second, missing) ||
          (!second.empty() && std::filesystem::absolute(first, missing).lexically_normal() ==
                                  std::filesystem::absolute(second, missing).lexically_normal());
 }
-
-}  // namespace
 
 bool is_replaceable(const std::filesystem::path& file, Output kind) {
   std::error_code missing;

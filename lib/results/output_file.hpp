@@ -10,6 +10,9 @@ namespace nodegauge::results {
 
 enum class Output { result, baseline, timeline, report, figures, history, answer, selftest };
 
+/// Whether two names lead to one file, or will once it is written.
+bool same_file(const std::filesystem::path& first, const std::filesystem::path& second);
+
 /// Whether there is nothing at `file` to lose, or only earlier output of that kind. Its content
 /// tells, and never its name.
 bool is_replaceable(const std::filesystem::path& file, Output kind);

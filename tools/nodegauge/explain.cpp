@@ -59,9 +59,7 @@ int explain(const Arguments& arguments) {
                 [&](const watch::Task& task) { return !job.empty() && task.job != job; });
   if (inputs.tasks.empty()) throw UsageError(fmt::format("no timeline is of job {}", job));
   const auto jobs = watch::sort_into_jobs(std::move(inputs.tasks));
-  std::error_code unknown;
-  std::erase_if(inputs.others,
-                [&](const auto& file) { return std::filesystem::equivalent(file, out, unknown); });
+  std::erase_if(inputs.others, [&](const auto& file) { return results::same_file(file, out); });
   const analysis::Criteria criteria = analysis::read_criteria(references);
   const analysis::Comparison results =
       analysis::compare(importers::load_runs(inputs.others), criteria);
