@@ -26,7 +26,8 @@ struct RunResult {
 /// what stood before the cut, as an incomplete run. Throws `UsageError` with the reason.
 RunResult load_result(const std::filesystem::path& file);
 
-/// Replaces `file` in one step, so that a crash leaves the old or the new. Throws `Error`.
+/// Replaces `file` in one step, so that a crash leaves the old or the new. Throws `Error`, and
+/// `UsageError` if `file` holds anything but a result of nodegauge.
 void save_result(const RunResult& result, const std::filesystem::path& file);
 
 /// As `judge`, but without a figure it returns a verdict whose `coverage` says so. Throws

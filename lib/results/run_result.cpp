@@ -6,6 +6,7 @@
 #include "base/json.hpp"
 #include "results/input_file.hpp"
 #include "results/node_json.hpp"
+#include "results/output_file.hpp"
 #include "results/run_reader.hpp"
 
 namespace nodegauge {
@@ -39,6 +40,7 @@ RunResult load_result(const std::filesystem::path& file) {
 }
 
 void save_result(const RunResult& result, const std::filesystem::path& file) {
+  results::require_output("saving to", file, results::Output::result);
   replace_file(file, to_json(result.document));
 }
 

@@ -30,6 +30,9 @@ TEST_F(RunApi, AResultIsMeasuredSavedLoadedAndJudgedAlike) {
   EXPECT_EQ(report.result.figure("host/nothing"), std::nullopt);
 
   save_result(report.result, folder / "saved.json");
+  save_result(report.result, folder / "saved.json");
+  EXPECT_THROW(save_result(report.result, folder.write("notes.csv", "a,b\n")), UsageError);
+  EXPECT_EQ(read_file(folder / "notes.csv"), "a,b\n");
   const RunResult loaded = nodegauge::load_result(folder / "saved.json");
   EXPECT_EQ(loaded.figure("host/cores/workers:1"), rate);
   EXPECT_EQ(loaded.node().name, report.result.node().name);
