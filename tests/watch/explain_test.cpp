@@ -112,6 +112,13 @@ TEST_F(Explaining, ACheckSetsTheJobsReadsBesideTheDisks) {
   EXPECT_EQ(contents(dir.path()).size(), 301U);
 }
 
+TEST_F(Explaining, TheCheckpointOfACheckServesAdvice) {
+  variables["CUDA_VISIBLE_DEVICES"] = "";
+  nodegauge({"watch", "--check", "--out=job.json", "--", "true"});
+  const Output advice = nodegauge({"advise", "job.json", "--checkpoint=80G"});
+  EXPECT_TRUE(has(advice.out, "A checkpoint of 80 GiB")) << advice.out << advice.err;
+}
+
 TEST(TimelineFuzz, ADamagedFileIsRefusedOrExplained) {
   auto random = seeded(16);
   int explained_files = 0;

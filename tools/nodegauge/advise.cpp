@@ -6,6 +6,7 @@
 #include "importers/inputs.hpp"
 #include "judging.hpp"
 #include "report/advice.hpp"
+#include "schema/case_id.hpp"
 #include "watch/job_advice.hpp"
 #include "watch/jobs.hpp"
 #include "watch/task_file.hpp"
@@ -68,8 +69,15 @@ std::optional<Settings> parse(const Arguments& arguments) {
   return settings;
 }
 
-/// Takes the timelines out of `runs`. Those of release 0.1 are among its unread files.
-std::vector<watch::JobAdvice> take_watched_jobs(results::Runs& runs) {
+bool has_checkpoint(const results::Run& run) {
+  return std::ranges::any_of(run.figures(), [](const results::CaseResult& figure) {
+    return figure.ok() && CaseId(figure.id()).family() == family::checkpoint;
+  });
+}
+
+/// Takes the timelines out of `runs`, but for those that can say how long a checkpoint takes, if
+/// that is asked. Those of release 0.1 are among its unread files.
+std::vector<watch::JobAdvice> take_watched_jobs(results::Runs& runs, bool keep_checkpoints) {
   std::vector<std::filesystem::path> files;
   for (const results::Run& run : runs.runs) {
     if (run.watched()) files.emplace_back(run.file);
@@ -81,7 +89,9 @@ std::vector<watch::JobAdvice> take_watched_jobs(results::Runs& runs) {
   std::vector<watch::Task> tasks = watch::load_tasks(files).tasks;
   for (const watch::Task& task : tasks) {
     std::erase_if(runs.unread, [&](const UnreadFile& file) { return file.file == task.file; });
-    std::erase_if(runs.runs, [&](const results::Run& run) { return run.file == task.file; });
+    std::erase_if(runs.runs, [&](const results::Run& run) {
+      return run.file == task.file && !(keep_checkpoints && has_checkpoint(run));
+    });
   }
   std::vector<watch::JobAdvice> jobs;
   for (const auto& job : watch::sort_into_jobs(std::move(tasks)))
@@ -96,7 +106,8 @@ int advise(const Arguments& arguments) {
   if (!settings) return 0;
   const analysis::Criteria criteria = analysis::read_criteria(settings->files);
   results::Runs runs = importers::load_runs({settings->paths.begin(), settings->paths.end()});
-  const std::vector<watch::JobAdvice> jobs = take_watched_jobs(runs);
+  const std::vector<watch::JobAdvice> jobs =
+      take_watched_jobs(runs, settings->request.checkpoint_bytes.has_value());
   const analysis::Comparison comparison = analysis::compare(std::move(runs), criteria);
   const analysis::Advice advice = analysis::advise(comparison, settings->request);
   if (advice.types.empty() && !jobs.empty() && settings->request.checkpoint_bytes)
