@@ -91,6 +91,7 @@ struct Verdict {
   std::vector<Unchecked> unchecked;
   std::vector<Finding> fixed;  ///< Those of the runs before, which the newest no longer show.
   std::vector<NodeDate> dates;
+  std::vector<std::string> unjudged;  ///< Nodes whose figures all lack a reference.
 
   bool operator==(const Verdict&) const = default;
 };

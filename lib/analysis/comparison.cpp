@@ -186,6 +186,19 @@ void add_partners(const Fleet& fleet, const std::vector<PairTest>& pairs, Verdic
   for (Group& group : verdict.groups) std::ranges::sort(group.nodes, host_before);
 }
 
+std::vector<std::string> unjudged_nodes(const Fleet& fleet, const std::vector<Coverage>& of_nodes,
+                                        const std::vector<PairTest>& pairs) {
+  std::set<std::string_view> paired;
+  for (const PairTest& test : pairs) paired.insert({test.node, test.peer()});
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < of_nodes.size(); ++i) {
+    const std::string& name = fleet.nodes[i].name;
+    if (of_nodes[i].judged == 0 && of_nodes[i].no_reference > 0 && !paired.contains(name))
+      names.push_back(name);
+  }
+  return names;
+}
+
 /// Where a run gave no figure, the baseline can still know its GPUs.
 bool baseline_matches(const Comparison& comparison) {
   const std::vector<Series>& series = comparison.table.series;
@@ -221,8 +234,13 @@ Comparison compare(results::Runs runs, const Criteria& criteria) {
   Verdict& verdict = comparison.verdict;
   UncheckedList unchecked(fleet);
   FleetContext context{.fleet = fleet, .absent = absent_nodes(fleet, criteria)};
-  apply_rules(context, verdict.coverage,
-              [&](std::size_t node) { return judge_node(comparison, node, unchecked); });
+  std::vector<Coverage> of_nodes(fleet.nodes.size());
+  apply_rules(context, verdict.coverage, [&](std::size_t node) {
+    NodeVerdict own = judge_node(comparison, node, unchecked);
+    of_nodes[node] = own.coverage;
+    return own;
+  });
+  verdict.unjudged = unjudged_nodes(fleet, of_nodes, context.pairs);
   for (const PairTest& test : context.pairs) record_pair(test, comparison);
   comparison.pairs = node_pairs(context.pairs);
   verdict.unread = fleet.runs.unread;
@@ -271,8 +289,8 @@ void require_figures(const Comparison& comparison) {
   }
   if (comparison.fleet.nodes.empty())
     throw UsageError(
-        "no figure to judge: no .json file, nor output of a known tool, was found outside "
-        "subfolders");
+        "no figure to judge: found no .json file, nor output of a known tool. Subfolders are not "
+        "searched");
   const FleetNode& node = comparison.fleet.nodes.front();
   const std::vector<CaseResult> gaps = open_gaps(node);
   // A suite that has nothing to measure here says less than a case that was tried.

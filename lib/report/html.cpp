@@ -65,12 +65,12 @@ std::string types_section(const Comparison& comparison, const std::vector<std::s
 }
 
 std::string state_cell(NodeState state) {
-  static constexpr std::array words{"no finding", "partly measured", "not measured", "warn",
-                                    "fail"};
-  const char* shade = state == NodeState::fail   ? "h3"
-                      : state == NodeState::warn ? "h2"
-                      : is_unmeasured(state)     ? "gap"
-                                                 : "";
+  static constexpr std::array words{"no finding",   "not judged", "partly measured",
+                                    "not measured", "warn",       "fail"};
+  const char* shade = state == NodeState::fail        ? "h3"
+                      : state == NodeState::warn      ? "h2"
+                      : state > NodeState::no_finding ? "gap"
+                                                      : "";
   return fmt::format(R"(<td class="state {}" data-order="{}">{}</td>)", shade,
                      -static_cast<int>(state), words.at(static_cast<std::size_t>(state)));
 }

@@ -8,8 +8,8 @@
 namespace nodegauge::report {
 
 std::string_view to_string(NodeState state) {
-  static constexpr std::array names{"no_finding", "partly_measured", "not_measured", "warn",
-                                    "fail"};
+  static constexpr std::array names{"no_finding",   "not_judged", "partly_measured",
+                                    "not_measured", "warn",       "fail"};
   return names.at(static_cast<std::size_t>(state));
 }
 
@@ -32,6 +32,7 @@ std::map<std::string_view, NodeState> node_states(const Verdict& verdict) {
   for (const Group& group : verdict.groups) {
     for (const std::string& node : group.nodes) states[node] = NodeState::no_finding;
   }
+  for (const std::string& node : verdict.unjudged) states[node] = NodeState::not_judged;
   for (const Finding& finding : verdict.findings) {
     if (finding.peer.empty())
       states[finding.node] = std::max(states[finding.node], state_by(finding));

@@ -8,7 +8,7 @@
 namespace nodegauge::report {
 
 /// From best to worst.
-enum class NodeState { no_finding, partly_measured, not_measured, warn, fail };
+enum class NodeState { no_finding, not_judged, partly_measured, not_measured, warn, fail };
 
 /// "not_measured".
 std::string_view to_string(NodeState state);

@@ -23,6 +23,8 @@ std::vector<Column> choose_columns(const analysis::Comparison& comparison, std::
     std::size_t figures = 0;
     bool flagged = false;
     int turn = 0;  ///< Its place among those of its kind.
+    std::set<std::size_t> types;
+    bool first_for_a_type = false;  ///< As scaling over four GPUs is, beside nodes with eight.
   };
   std::set<const Series*> flagged;
   for (const auto& headlines : comparison.headlines) {
@@ -36,6 +38,7 @@ std::vector<Column> choose_columns(const analysis::Comparison& comparison, std::
     Candidate& candidate = pools[{series.info->pool, series.unit}];
     candidate.series = &series;
     candidate.figures += series.count;
+    candidate.types.insert(series.type);
     candidate.flagged |= flagged.contains(&series);
   }
   std::vector<Candidate> candidates;
@@ -52,16 +55,20 @@ std::vector<Column> choose_columns(const analysis::Comparison& comparison, std::
   };
   std::ranges::stable_sort(candidates, {}, order);
   std::map<std::pair<Kind, std::string>, int> turns;
+  std::map<std::pair<Kind, std::string>, std::set<std::size_t>> served_types;
   std::set<std::pair<Kind, std::string>> flagged_kinds;
   for (Candidate& candidate : candidates) {
     const std::pair kind(candidate.series->info->kind, candidate.series->info->path);
     candidate.turn = turns[kind]++;
+    for (const std::size_t type : candidate.types)
+      candidate.first_for_a_type |= served_types[kind].insert(type).second;
     // One fault can slow a whole curve, and one point of it is enough.
     if (candidate.flagged && kind.first != Kind::foreign)
       candidate.flagged = flagged_kinds.insert(kind).second;
   }
-  std::ranges::stable_sort(candidates, {},
-                           [](const Candidate& c) { return std::pair(!c.flagged, c.turn); });
+  std::ranges::stable_sort(candidates, {}, [](const Candidate& c) {
+    return std::tuple(!c.flagged, c.turn > 0, !c.first_for_a_type, c.turn);
+  });
   candidates.resize(std::min(most, candidates.size()));
   std::ranges::stable_sort(candidates, {}, order);
 
@@ -136,10 +143,13 @@ std::string headline(const Verdict& verdict) {
   const char* in_full = count(NodeState::partly_measured) > 0 ? " in full" : "";
   const std::string all =
       states.size() == 1 ? std::string(states.begin()->first) : counted(states.size(), "node");
-  const std::string missing =
-      unmeasured == 0 ? ""
-                      : fmt::format(" {} {} not measured{}.", counted(unmeasured, "node"),
-                                    unmeasured == 1 ? "was" : "were", in_full);
+  const auto unjudged = count(NodeState::not_judged);
+  std::string missing = unmeasured == 0
+                            ? ""
+                            : fmt::format(" {} {} not measured{}.", counted(unmeasured, "node"),
+                                          unmeasured == 1 ? "was" : "were", in_full);
+  if (unjudged > 0)
+    missing += fmt::format(" {} had nothing to compare with.", counted(unjudged, "node"));
   const std::string between = paths_sentence(verdict);
 
   if (failed + warned == 0) {
@@ -147,12 +157,11 @@ std::string headline(const Verdict& verdict) {
       return fmt::format("{} None of {} is shown to be at fault.{}", between, all, missing);
     if (verdict.coverage.judged == 0)
       return fmt::format("No verdict on {}: {}.", all, why_no_verdict(verdict.coverage));
-    if (unmeasured == 0) return fmt::format("No fault found on {}.", all);
+    if (missing.empty()) return fmt::format("No fault found on {}.", all);
     if (unmeasured == std::ssize(states))
       return fmt::format("{} {} not measured{}. The figures that there are show no fault.", all,
                          unmeasured == 1 ? "was" : "were", in_full);
-    return fmt::format("No fault found on {} of {}.{}", std::ssize(states) - unmeasured, all,
-                       missing);
+    return fmt::format("No fault found on {} of {}.{}", count(NodeState::no_finding), all, missing);
   }
   const auto warnings = [](std::ptrdiff_t nodes) {
     return nodes == 1 ? "has a warning" : "have warnings";

@@ -25,8 +25,8 @@ struct Column {
   }
 };
 
-/// At most `most`: first those with findings, then one of each kind, then those that most nodes
-/// have.
+/// At most `most`: first those with findings, then one of each kind, then one of each kind for
+/// each type of node that has none yet, then the rest.
 std::vector<Column> choose_columns(const analysis::Comparison& comparison, std::size_t most);
 
 /// A node's figure in a column: the one with the worst finding, or the lowest ratio or speed.

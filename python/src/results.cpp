@@ -81,7 +81,7 @@ void bind_verdict(nb::module_& module) {
       ("groups", &Verdict::groups)("findings", &Verdict::findings)
       ("accepted", &Verdict::accepted)("coverage", &Verdict::coverage)
       ("unread", &Verdict::unread)("unchecked", &Verdict::unchecked)
-      ("fixed", &Verdict::fixed)("dates", &Verdict::dates)
+      ("fixed", &Verdict::fixed)("dates", &Verdict::dates)("unjudged", &Verdict::unjudged)
       .methods().def("rows", finding_rows<Verdict>, "A dict for each finding.");
   Record<PreflightReport>(module, "PreflightReport", "Findings, worst first.")
       ("findings", &PreflightReport::findings)("measured", &PreflightReport::measured)
@@ -147,7 +147,7 @@ void bind_results(nb::module_& module) {
   module.def("load_result", load_result, "file"_a, Released(),
              "Reads a result, or any Google Benchmark JSON.");
   module.def("save_result", save_result, "result"_a, "file"_a, Released(),
-             "Replaces `file` in one step.");
+             "Writes `file` in one step. It replaces nothing but another result.");
   module.def(
       "judge",
       [](const std::vector<Path>& paths, const std::optional<JudgeOptions>& options) {

@@ -1,8 +1,11 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "report/checks.hpp"
 #include "report/formats.hpp"
+#include "report/overview.hpp"
 #include "report/table_script.hpp"
 #include "support/waiting.hpp"
 #include "verdict/judged.hpp"
@@ -24,6 +27,26 @@ TEST(Text, AThousandNodesFitOneScreenWorstFirst) {
   EXPECT_TRUE(has(report::render(fleet, "text", {.colour = true}), "\x1b[1;31mFAIL"));
   const std::string all = report::render(fleet, "text", {.all = true});
   for (const Finding& finding : fleet.verdict.findings) EXPECT_TRUE(has(all, finding.node));
+}
+
+TEST(Columns, EachTypeHasAFigureOfEachKindThatItMeasured) {
+  std::vector<SimulatedNode> nodes;
+  for (const int gpus : {2, 4, 8}) {
+    nodes.emplace_back(
+        fmt::format("n{}", gpus),
+        Hardware{.gpu = fmt::format("Model {}", gpus), .gpus = gpus, .cores = 16 * gpus});
+  }
+  const analysis::Comparison comparison = compared(nodes);
+  ASSERT_EQ(comparison.fleet.types.size(), 3U);
+  const std::vector<report::Column> columns = report::choose_columns(comparison, 20);
+  for (const auto& headlines : comparison.headlines) {
+    std::set<Kind> missing;
+    for (const analysis::Headline& figure : headlines) missing.insert(figure.series->info->kind);
+    for (const report::Column& column : columns) {
+      if (report::worst_in(headlines, column) != nullptr) missing.erase(column.info->kind);
+    }
+    EXPECT_EQ(missing, std::set<Kind>());
+  }
 }
 
 /// The line of a screen with that title and those parts, with single spaces between its words.
