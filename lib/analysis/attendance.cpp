@@ -6,6 +6,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "analysis/causes/table.hpp"
 #include "analysis/usual_facts.hpp"
 #include "base/clock.hpp"
 
@@ -94,6 +95,17 @@ std::string describe_staleness(const Fleet& fleet, const StaleNode& stale) {
   const std::int64_t days = (stale.others - own + seconds_per_day / 2) / seconds_per_day;
   return fmt::format("its newest result is of {}, {} day{} before others'", format_utc(own, "%F"),
                      days, days == 1 ? "" : "s");
+}
+
+Finding left_out_finding(const std::string& node, const std::string& reason) {
+  return {.node = node,
+          .component = Component().text(),
+          .severity = Severity::warn,
+          .cause = std::string(cause::not_measured.id),
+          .evidence = fmt::format("Slurm ran no job on it to its end: {}.", reason),
+          .action = reason == results::powered_down
+                        ? "`fleet --power-up` has Slurm boot it."
+                        : "Once that is out of the way, the same `fleet` command measures it."};
 }
 
 }  // namespace nodegauge::analysis

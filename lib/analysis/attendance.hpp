@@ -20,4 +20,7 @@ std::vector<StaleNode> stale_nodes(const Fleet& fleet);
 /// "its newest result is of 2026-01-08, 7 days before others'".
 std::string describe_staleness(const Fleet& fleet, const StaleNode& stale);
 
+/// For a node that `fleet` could not measure.
+Finding left_out_finding(const std::string& node, const std::string& reason);
+
 }  // namespace nodegauge::analysis

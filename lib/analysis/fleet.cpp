@@ -12,6 +12,7 @@
 #include "analysis/node_types.hpp"
 #include "base/units.hpp"
 #include "schema/case_id.hpp"
+#include "schema/errors.hpp"
 
 namespace nodegauge::analysis {
 namespace {
@@ -182,7 +183,7 @@ std::vector<CaseResult> open_gaps(const FleetNode& node) {
   for (const Run* run : node.runs | std::views::reverse) {
     if (is_superseded(node, *run)) continue;
     for (const CaseResult& figure : run->figures()) {
-      if (figure.ok()) continue;
+      if (figure.ok() || (figure.error() == errors::no_output && run != node.runs.back())) continue;
       const CaseId id(figure.id());
       // A test that failed at its start may not even have said what it is.
       const bool redone =

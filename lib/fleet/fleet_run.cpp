@@ -6,6 +6,7 @@
 
 #include <nodegauge/error.hpp>
 
+#include "analysis/attendance.hpp"
 #include "analysis/causes/table.hpp"
 #include "analysis/host_list.hpp"
 #include "base/text.hpp"
@@ -63,19 +64,8 @@ void add_not_measured(Verdict& verdict, const std::map<std::string, std::string>
   std::erase_if(verdict.findings, [&](const Finding& found) {
     return reasons.contains(found.node) && report::is_unmeasured(report::state_by(found));
   });
-  for (const auto& [node, reason] : reasons) {
-    analysis::add_finding(
-        verdict,
-        {.node = node,
-         .component = "node",
-         .severity = Severity::warn,
-         .cause = std::string(analysis::cause::not_measured.id),
-         .evidence = fmt::format("Slurm ran no job on it to its end: {}.", reason),
-         .action = reason == powered_down
-                       ? "`fleet --power-up` has Slurm boot it."
-                       : "Once that is out of the way, the same `fleet` command measures it."},
-        criteria);
-  }
+  for (const auto& [node, reason] : reasons)
+    analysis::add_finding(verdict, analysis::left_out_finding(node, reason), criteria);
 }
 
 void judge_folder(FleetRun& run, Folder& folder, const Names& nodes,
@@ -99,13 +89,15 @@ void judge_folder(FleetRun& run, Folder& folder, const Names& nodes,
   add_not_measured(run.comparison->verdict, run.not_measured, criteria);
 }
 
-/// Those of `nodes` that an earlier call did not measure in full.
-Names partly_measured(const FleetRun& run, const Names& nodes, const Names& just_measured) {
+/// Those of `nodes` whose files have gaps. A node without a port has figures only from its pairs.
+Names partly_measured(Folder& folder, const Names& nodes, const analysis::Criteria& criteria) {
+  if (nodes.empty()) return {};
+  FleetRun so_far;
+  judge_folder(so_far, folder, nodes, criteria, folder.network_files());
+  if (!so_far.comparison) return {};
   Names found;
-  if (!run.comparison) return found;
-  for (const Finding& finding : run.comparison->verdict.findings) {
-    if (finding.cause == analysis::cause::not_measured.id && nodes.contains(finding.node) &&
-        !just_measured.contains(finding.node))
+  for (const Finding& finding : so_far.comparison->verdict.findings) {
+    if (finding.cause == analysis::cause::not_measured.id && nodes.contains(finding.node))
       found.insert(finding.node);
   }
   return found;
@@ -150,8 +142,10 @@ FleetRun fleet_run(Launcher& launcher, Folder& folder, const Names& nodes, const
                    const std::function<void(const std::string&)>& announce) {
   FleetRun run;
   const Names first = still_to_measure(folder, nodes);
-  if (first.size() < nodes.size()) {
-    announce(fmt::format("Resuming: {} of {} measured already.", nodes.size() - first.size(),
+  Names earlier;
+  std::ranges::set_difference(nodes, first, std::inserter(earlier, earlier.end()));
+  if (!earlier.empty()) {
+    announce(fmt::format("Resuming: {} of {} measured already.", earlier.size(),
                          counted(nodes, "node")));
   }
   if (!first.empty())
@@ -162,7 +156,7 @@ FleetRun fleet_run(Launcher& launcher, Folder& folder, const Names& nodes, const
   judge_folder(run, folder, nodes, criteria);
 
   // What kept an earlier call from a part of a node may have been mended since.
-  if (Names gaps = partly_measured(run, nodes, first); !gaps.empty()) {
+  if (Names gaps = partly_measured(folder, earlier, criteria); !gaps.empty()) {
     announce(fmt::format("Measuring again what gave no figure before: {}", fold(gaps)));
     run_round(launcher, folder, gaps, pace);
     judge_folder(run, folder, nodes, criteria);
@@ -193,15 +187,6 @@ FleetRun fleet_run(Launcher& launcher, Folder& folder, const Names& nodes, const
   without_result.insert(run.unfinished.begin(), run.unfinished.end());
   folder.save_left_out(nodes, without_result);
   return run;
-}
-
-void add_left_out(analysis::Comparison& comparison, const std::filesystem::path& folder,
-                  const analysis::Criteria& criteria) {
-  std::map<std::string, std::string> reasons = Folder(folder).left_out();
-  std::erase_if(reasons, [&](const auto& entry) {
-    return comparison.fleet.find_node(entry.first) != nullptr;
-  });
-  add_not_measured(comparison.verdict, reasons, criteria);
 }
 
 void judge_with_network(FleetRun& run, Folder& folder, const Names& nodes,

@@ -33,10 +33,6 @@ FleetRun fleet_run(Launcher& launcher, Folder& folder, const Names& nodes, const
                    const analysis::Criteria& criteria,
                    const std::function<void(const std::string&)>& announce);
 
-/// Adds the nodes that `fleet` could not measure for that folder, unless the comparison has them.
-void add_left_out(analysis::Comparison& comparison, const std::filesystem::path& folder,
-                  const analysis::Criteria& criteria);
-
 /// Judges the folder again, now with any tests between nodes that it holds.
 void judge_with_network(FleetRun& run, Folder& folder, const Names& nodes,
                         const analysis::Criteria& criteria);

@@ -19,7 +19,6 @@ namespace nodegauge::fleet {
 namespace fs = std::filesystem;
 
 constexpr std::string_view network_mark = "-network";
-constexpr std::string_view left_out_file = "logs/left-out.json";
 
 Folder::Folder(const fs::path& path) {
   std::error_code error;
@@ -98,23 +97,12 @@ fs::path Folder::network_file(const std::string& node, const std::string& run_id
   return path_ / fmt::format("{}{}-{}.json", node, network_mark, run_id);
 }
 
-std::map<std::string, std::string> Folder::left_out() const {
-  std::map<std::string, std::string> reasons;
-  const Value saved = parse_json(read_file(path_ / left_out_file).value_or("{}"));
-  for (const auto& [node, reason] : saved["left_out"].facts().entries())
-    reasons[node] = reason.text().value_or("");
-  return reasons;
-}
-
 void Folder::save_left_out(const std::set<std::string>& nodes,
-                           const std::map<std::string, std::string>& reasons) const {
-  std::vector<Facts::Entry> entries(reasons.begin(), reasons.end());
-  for (const auto& [node, reason] : left_out()) {
-    if (!nodes.contains(node) && !reasons.contains(node)) entries.emplace_back(node, reason);
+                           results::LeftOutNodes reasons) const {
+  for (const auto& [node, reason] : results::read_left_out(path_)) {
+    if (!nodes.contains(node)) reasons.emplace(node, reason);
   }
-  Facts document;
-  document.set("left_out", Facts(std::move(entries)));
-  replace_file(path_ / left_out_file, to_json(document));
+  results::write_left_out(path_, reasons);
 }
 
 int Folder::attempts(const std::string& node) const {

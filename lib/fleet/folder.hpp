@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "results/left_out.hpp"
 
 namespace nodegauge::fleet {
 
@@ -37,11 +38,8 @@ class Folder {
   const std::vector<std::filesystem::path>& network_files() const { return network_files_; }
   std::filesystem::path network_file(const std::string& node, const std::string& run_id) const;
 
-  /// The nodes that the calls so far could not measure, each with the reason.
-  std::map<std::string, std::string> left_out() const;
-  /// Records those among `nodes`, and forgets the rest of them.
-  void save_left_out(const std::set<std::string>& nodes,
-                     const std::map<std::string, std::string>& reasons) const;
+  /// Records which of `nodes` have no result, and keeps what earlier calls said of other nodes.
+  void save_left_out(const std::set<std::string>& nodes, results::LeftOutNodes reasons) const;
 
   /// How many jobs have started on that node.
   int attempts(const std::string& node) const;

@@ -16,8 +16,6 @@ using Names = std::set<std::string>;
 /// How long a job may be COMPLETING before it counts as over, and be waited for after a cancel.
 constexpr Seconds clearing_up{15};
 
-inline constexpr const char* powered_down = "powered down";  ///< As `NodeState::words`.
-
 /// What the scheduler says of a node.
 struct NodeState {
   enum class Kind { idle, busy, unavailable };

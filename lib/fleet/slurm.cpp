@@ -9,6 +9,7 @@
 
 #include "analysis/host_list.hpp"
 #include "base/text.hpp"
+#include "results/left_out.hpp"
 #include "schema/errors.hpp"
 
 namespace nodegauge::fleet {
@@ -84,15 +85,13 @@ std::string state_of_job(const std::string& job) {
 }
 
 Status status_of_refusal(std::string_view complaint) {
-  const auto says = [&](std::initializer_list<std::string_view> signs) {
-    return std::ranges::any_of(signs, [&](auto sign) { return contains(complaint, sign); });
-  };
   // Every breach of a policy ends with the words "job submit limit". A line before it says which.
-  if (says({"MaxSubmit", "GrpSubmit"}) ||
-      (says({"job submit limit"}) && !says({"error: QOS", "error: Assoc"})))
+  if (contains_any(complaint, {"MaxSubmit", "GrpSubmit"}) ||
+      (contains(complaint, "job submit limit") &&
+       !contains_any(complaint, {"error: QOS", "error: Assoc"})))
     return Status::skipped;
-  return says({"timed out", "gave no answer", "Unable to contact", "Zero Bytes", "Communication",
-               "temporarily"})
+  return contains_any(complaint, {"timed out", "gave no answer", "Unable to contact", "Zero Bytes",
+                                  "Communication", "temporarily"})
              ? Status::timed_out
              : Status::failed;
 }
@@ -182,7 +181,7 @@ std::map<std::string, NodeState> parse_nodes(std::string_view listing, bool defa
     NodeState::Kind kind = kind_of(fields[2]);
     if (kind != NodeState::Kind::unavailable && is_powered_down(state) && !power_up) {
       kind = NodeState::Kind::unavailable;
-      state = powered_down;
+      state = results::powered_down;
     }
     nodes[name] = {.kind = kind,
                    .words = state,

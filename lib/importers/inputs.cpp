@@ -13,6 +13,7 @@
 #include "base/json.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
+#include "importers/copied_files.hpp"
 #include "importers/input_list.hpp"
 #include "importers/node_names.hpp"
 #include "importers/tools.hpp"
@@ -141,7 +142,7 @@ void name_odd_files(const std::vector<InputFile>& files, const std::vector<std::
   }
   for (std::size_t i = 0; i < files.size() && !kinds.empty(); ++i) {
     if (runs[i].empty() && reasons[i].empty() && kinds.contains(kind_of(i)))
-      reasons[i] = "it holds no output of a known tool, as the files beside it do";
+      reasons[i] = "unlike the files beside it, it holds no output of a known tool";
   }
 }
 
@@ -149,6 +150,35 @@ Nameless nameless_run(Node& node, results::Origin& origin, std::int64_t started)
   origin.caveats.push_back(
       {"the host's name", "the output has none, so its file or folder gave one"});
   return {&node.name, &origin, started, node.gpus.empty() ? "" : node.gpus.front().uuid};
+}
+
+void order_copies(std::vector<Run>& runs, const std::vector<std::filesystem::path>& paths) {
+  std::vector<FileDated> dated;
+  for (Run& run : runs) {
+    if (run.origin.dated_by_file && run.file == run.origin.file && !run.cases.empty())
+      dated.push_back({run.node.name, run.figures().front().id(), &run.origin, &run.started});
+  }
+  order_copied_files(dated, paths);
+  for (Run& run : runs) {
+    if (run.origin.dated_by_file) run.started_seconds = parse_date(run.started).value_or(0);
+  }
+}
+
+void order_copies(std::vector<Result>& results, const std::vector<std::filesystem::path>& paths) {
+  std::vector<FileDated> dated;
+  for (Result& result : results) {
+    if (result.origin.dated_by_file && !result.cases.empty())
+      dated.push_back({result.node.name, result.cases.front().id, &result.origin, &result.started});
+  }
+  order_copied_files(dated, paths);
+}
+
+void add_left_out(const std::filesystem::path& folder, results::Runs& loaded) {
+  try {
+    loaded.left_out.merge(results::read_left_out(folder));
+  } catch (const UsageError& error) {
+    loaded.unread.push_back({results::left_out_file(folder), error.what()});
+  }
 }
 
 }  // namespace
@@ -173,6 +203,8 @@ results::Runs load_runs(const std::vector<std::filesystem::path>& paths,
     if (!reasons[i].empty()) loaded.unread.push_back({files[i].path, reasons[i]});
     for (Run& run : std::exchange(runs[i], {})) loaded.runs.push_back(std::move(run));
   }
+  for (const std::filesystem::path& path : paths) add_left_out(path, loaded);
+  order_copies(loaded.runs, paths);
   std::vector<Nameless> nameless;
   for (Run& run : loaded.runs) {
     if (!run.node.name.empty()) continue;
@@ -202,6 +234,7 @@ Imports import_files(const std::vector<std::filesystem::path>& paths, const Inpu
     }
     std::ranges::move(outcome.imported, std::back_inserter(imports.results));
   }
+  order_copies(imports.results, paths);
   std::vector<Nameless> nameless;
   for (Result& result : imports.results) {
     if (result.node.name.empty())

@@ -41,6 +41,15 @@ std::string plain_text(std::string_view text) {
   return plain;
 }
 
+/// Takes off the "2026-01-15T10:00:00.5Z " that container and CI logs put before each line.
+void take_time_stamp(std::string_view& line) {
+  const std::string_view word = line.substr(0, line.find(' '));
+  if (word.size() >= 20 && word[4] == '-' && word[10] == 'T' && word[13] == ':' &&
+      word.find_first_not_of("0123456789-T:.+Z") == std::string_view::npos &&
+      word.size() < line.size())
+    line.remove_prefix(word.size() + 1);
+}
+
 /// The word before the colon of "word: " at the start of a line.
 std::string_view leading_label(std::string_view line) {
   line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
@@ -95,6 +104,7 @@ std::vector<Stream> streams_of(std::string_view text) {
       std::string_view line = rest.substr(0, end);
       if (line == ">" || line.starts_with("> "))
         line.remove_prefix(std::min<std::size_t>(line.size(), 2));
+      take_time_stamp(line);
       visit(line, end < rest.size());
       rest.remove_prefix(std::min(end + 1, rest.size()));
     }
@@ -119,6 +129,24 @@ std::vector<Stream> streams_of(std::string_view text) {
     streams[place->second].text.append(line).append(ended ? "\n" : "");
   });
   return streams;
+}
+
+std::map<std::string, std::string> host_complaints(const std::vector<Stream>& streams) {
+  std::map<std::string, std::string> complaints;
+  for (const Stream& stream : streams) {
+    if (stream.host != "clush" && !contains(stream.text, "pdsh@")) continue;
+    for (std::string_view line : split(stream.text, '\n')) {
+      if (line.starts_with("pdsh@")) {
+        line = text_after(line, ": ");
+      } else if (stream.host != "clush") {
+        continue;
+      }
+      const std::string_view host = leading_label(line);
+      if (!host.empty() && contains_any(line, {"exited with", "killed by", "timeout", "timed out"}))
+        complaints.emplace(host, text_after(line, ": "));
+    }
+  }
+  return complaints;
 }
 
 std::vector<JsonDocument> json_documents(std::string_view text, std::string_view sign) {

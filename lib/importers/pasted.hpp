@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,9 +18,12 @@ struct Stream {
   std::string text;
 };
 
-/// The streams of a file, with LF for each end of a line, and without labels, colour codes and
-/// no-break spaces.
+/// The streams of a file, with LF for each end of a line, and without labels, time stamps, colour
+/// codes and no-break spaces.
 std::vector<Stream> streams_of(std::string_view text);
+
+/// What pdsh or clush itself said of each host on which the command failed.
+std::map<std::string, std::string> host_complaints(const std::vector<Stream>& streams);
 
 struct JsonDocument {
   Value value;

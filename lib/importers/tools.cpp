@@ -1,8 +1,30 @@
 #include "importers/tools.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace nodegauge::importers {
+namespace {
+
+/// A run without a figure for each host that was asked and is not among `found`.
+std::vector<Draft> silent_hosts(const std::vector<Stream>& streams,
+                                const std::vector<results::Result>& found) {
+  if (found.empty()) return {};
+  const auto short_name = [](const std::string& host) { return host.substr(0, host.find('.')); };
+  std::set<std::string> answered;
+  for (const results::Result& result : found) answered.insert(short_name(result.node.name));
+  std::vector<Draft> drafts;
+  for (const auto& [host, complaint] : host_complaints(streams)) {
+    if (answered.contains(short_name(host))) continue;
+    check_limit(drafts.size() + 1, most_runs, "runs");
+    Draft& draft = drafts.emplace_back(found.front().origin.tool);
+    draft.node().name = host;
+    draft.end(CaseId("node"), Status::skipped, errors::no_output, complaint);
+  }
+  return drafts;
+}
+
+}  // namespace
 
 std::vector<results::Result> import_text(std::string_view text, std::string_view file_name) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
@@ -31,6 +53,7 @@ std::vector<results::Result> import_text(std::string_view text, std::string_view
       keep(draft);
     }
   }
+  for (Draft& draft : silent_hosts(streams, found)) keep(draft);
   for (const Stream& stream : streams) {
     if (!found.empty()) break;
     if (const std::string why = refusal_for(stream.text); !why.empty()) throw UsageError(why);

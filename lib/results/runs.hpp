@@ -16,6 +16,7 @@
 #include <nodegauge/result.hpp>
 #include <nodegauge/verdict.hpp>
 
+#include "results/left_out.hpp"
 #include "results/result.hpp"
 #include "schema/schema.hpp"
 
@@ -201,6 +202,7 @@ struct Runs {
   std::unique_ptr<Names> names = std::make_unique<Names>();
   std::vector<Run> runs;
   std::vector<UnreadFile> unread;
+  LeftOutNodes left_out;
 };
 
 inline constexpr const char* cut_off_reason = "cut off; what stands before the cut was read";

@@ -77,6 +77,7 @@ inline constexpr ErrorCode system{"system", "A call of the kernel failed"};
 inline constexpr ErrorCode crashed{"crashed", "A suite's process died"};
 inline constexpr ErrorCode worker_died{"worker_died", "A worker's process died"};
 inline constexpr ErrorCode benchmark{"benchmark", "A program's own benchmark failed"};
+inline constexpr ErrorCode no_output{"no_output", "Another tool could not be run on this node"};
 inline constexpr ErrorCode tool_failed{"tool_failed", "Another tool reported a failure"};
 inline constexpr ErrorCode stopped_short{"stopped_short", "Another tool's output ends in a test"};
 inline constexpr ErrorCode slurm{"slurm", "A command of Slurm failed"};

@@ -126,6 +126,60 @@ TEST_F(Import, TheFilesOfTheWorstNodesAreNotPassedOver) {
   EXPECT_EQ(verdict.unread[0].file, folder / "in/c.txt");
 }
 
+TEST_F(Import, AHostThatPdshOrClushCouldNotReachIsNotMeasured) {
+  const std::string answers = with_prefix(smi_text(), "a: ") + "b: ssh: No route to host\n";
+  for (const char* complaint : {"pdsh@login: b: ssh exited with exit code 255\n",
+                                "clush: b: exited with exit code 255\n"}) {
+    const std::string file = folder.write("all.txt", answers + complaint);
+    const Verdict verdict = judge({file});
+    ASSERT_EQ(verdict.findings.size(), 1U) << complaint;
+    EXPECT_EQ(verdict.findings[0].node + " " + verdict.findings[0].cause, "b not_measured");
+    EXPECT_THAT(verdict.findings[0].evidence, HasSubstr("exit code 255"));
+
+    std::filesystem::last_write_time(
+        file, std::filesystem::last_write_time(file) - std::chrono::hours(1));
+    EXPECT_THAT(judge({file, folder.write("b.log", nccl_node("b"))}).findings, testing::IsEmpty());
+  }
+  // nvidia-smi's own failure is its answer.
+  const Verdict verdict = judge({folder.write(
+      "all.txt", answers + "b: No devices were found\nclush: b: exited with exit code 6\n")});
+  ASSERT_EQ(verdict.findings.size(), 1U);
+  EXPECT_EQ(verdict.findings[0].cause, "gpu_missing");
+}
+
+TEST_F(Import, TheOrderOfCopyingDoesNotDecideWhichWeekIsNewer) {
+  const auto now = std::filesystem::file_time_type::clock::now();
+  const auto outcome = [&](std::chrono::seconds lead, const std::vector<std::string>& command) {
+    for (const std::string node : {"a", "b", "c"}) {
+      std::filesystem::last_write_time(folder.write("in/week9/" + node + ".log", nccl_node(node)),
+                                       now);
+      std::filesystem::last_write_time(
+          folder.write("in/week10/" + node + ".log", nccl_node(node, node == "b" ? 250 : 450)),
+          now - lead);
+    }
+    return run(command);
+  };
+  for (const std::chrono::seconds lead : {std::chrono::seconds(0), std::chrono::seconds(30)}) {
+    const Output output = outcome(lead, {"compare", "in/week9", "in/week10"});
+    EXPECT_EQ(output.status, 1) << output.out;
+    EXPECT_THAT(output.out, HasSubstr("which run is the newest"));
+    EXPECT_EQ(outcome(lead, {"compare", "in/week10", "in/week9"}).status, 0);
+  }
+  outcome(std::chrono::seconds(30), {"import", "in", "--out", "kept"});
+  EXPECT_EQ(run({"compare", "kept"}).status, 1);
+  // Times that are far apart are the runs' own.
+  EXPECT_EQ(outcome(std::chrono::hours(24), {"compare", "in/week9", "in/week10"}).status, 0);
+}
+
+TEST_F(Import, ANodeWithNothingToCompareWithIsNotAmongTheHealthy) {
+  for (const std::string node : {"a", "b", "c"}) folder.write(node + ".log", nccl_node(node));
+  folder.write("d.log", nccl_log(std::vector<std::string>(7, "d"), 100));
+  EXPECT_THAT(
+      run({"compare", "."}).out,
+      testing::StartsWith("No fault found on 3 of 4 nodes. 1 node had nothing to compare with.\n"));
+  EXPECT_THAT(run({"compare", ".", "--format=csv"}).out, testing::EndsWith(",not_judged\n"));
+}
+
 TEST_F(Import, OnlyAWholeLaterDumpOfTheSameCardFixesAFault) {
   const std::string sick = replaced(smi_text(), "Pending           : No", "Pending : Yes");
   const std::string later = replaced(smi_text(), "10:00:00", "11:00:00");

@@ -18,10 +18,6 @@ std::vector<std::string> all_samples() {
           nvbandwidth_text,   nvbandwidth_json,         fio_json(),  perftest_text};
 }
 
-std::string with_prefix(const std::string& text, const std::string& prefix) {
-  return prefix + replaced(std::string(trim(text)), "\n", "\n" + prefix) + "\n";
-}
-
 TEST(NcclTests, GivesTheBusBandwidthOutOfPlaceAndTheRanks) {
   const results::Result result = only_import(nccl_node("gpu01"));
   EXPECT_EQ(figures_of(result).at("nccl/all_reduce/gpus:8/bytes:1073741824"), 450e9);
@@ -217,8 +213,8 @@ TEST(Pasted, OutputReadsTheSameAsPeopleKeepIt) {
     for (const std::string& kept :
          {"me@login:~$ srun ./job {x}\n" + clean + "me@login:~$ ", replaced(clean, "\n", "\r\n"),
           coloured, with_prefix(clean, " 0: "), with_prefix(clean, "> "),
-          with_prefix(clean, "[1,0]<stdout>:"), replaced(clean, "\n", " \n"),
-          replaced(clean, "  ", "\u00a0 "), std::string(trim(clean))})
+          with_prefix(clean, "[1,0]<stdout>:"), with_prefix(clean, "2026-01-15T10:00:00.123Z "),
+          replaced(clean, "\n", " \n"), replaced(clean, "  ", "\u00a0 "), std::string(trim(clean))})
       EXPECT_EQ(only_import(kept).run_id, only_import(clean).run_id) << kept;
   }
 }

@@ -253,4 +253,8 @@ inline std::string findings_on(const std::vector<std::string>& texts) {
   return join(lines, "; ");
 }
 
+inline std::string with_prefix(const std::string& text, const std::string& prefix) {
+  return prefix + replaced(std::string(trim(text)), "\n", "\n" + prefix) + "\n";
+}
+
 }  // namespace nodegauge::test

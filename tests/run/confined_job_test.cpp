@@ -89,6 +89,12 @@ TEST_F(ConfinedJob, ASmallLimitOnFilesIsNamed) {
   EXPECT_EQ(contents(folder.path()).size(), 0U);
 }
 
+TEST_F(ConfinedJob, ReadsThatALimitOnFilesStoppedAreNotMeasured) {
+  run_after("ulimit -f 1000", {"--profile=quick", "--suite=storage"});
+  EXPECT_TRUE(findings().contains("warn not_measured")) << output.out;
+  EXPECT_TRUE(has(output.out, "Raise that limit")) << output.out;
+}
+
 TEST_F(ConfinedJob, LittleAddressSpaceIsNamedAndNoFault) {
   run_after("ulimit -v 200000", {"--version"});
   if (!has(output.err, "--version")) GTEST_SKIP() << "a sanitizer or an emulator needs more";

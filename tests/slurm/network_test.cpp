@@ -51,14 +51,10 @@ TEST_F(FleetNetwork, NamesTheThrottledNodeInAnAllocationOfItsOwn) {
     EXPECT_THAT(output.out, HasSubstr(part));
   EXPECT_TRUE(eventually([] { return active_jobs().empty(); }));
 
-  // A second call has no pair left to run, and comes to the same verdict. It does ask the nodes
-  // again for the figures of ports that they lack, so the time of measuring moves.
-  const auto undated = [](std::string text) {
-    const std::size_t date = text.find(". Measured ");
-    return text.erase(date, text.find(" UTC.", date) - date);
-  };
+  // A second call has nothing left to run, and comes to the same verdict.
   const Output again = run_program(command());
-  EXPECT_EQ(undated(again.out), undated(output.out));
+  EXPECT_EQ(again.out, output.out);
+  EXPECT_THAT(again.err, testing::Not(HasSubstr("Measuring")));
   EXPECT_THAT(again.err, testing::Not(HasSubstr("Asking")));
 }
 

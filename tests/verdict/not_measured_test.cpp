@@ -3,6 +3,8 @@
 #include "analysis/case_title.hpp"
 #include "report/formats.hpp"
 #include "report/overview.hpp"
+#include "results/left_out.hpp"
+#include "support/programs.hpp"
 #include "support/waiting.hpp"
 #include "verdict/judged.hpp"
 
@@ -43,6 +45,39 @@ TEST(NotMeasured, LastWeeksFiguresDoNotHideIt) {
   }
   runs[3].end("path:scratch", Status::skipped, "read_only");
   EXPECT_EQ(judged(runs), "gpu001 path:scratch warn not_measured");
+}
+
+TEST(NotMeasured, IsNotCalledFixedOnceItIsMeasured) {
+  std::vector<SimulatedNode> runs = simulated_fleet(3);
+  runs[0].end("path:scratch", Status::skipped, "no_files");
+  runs[1].slow("sustained gpu:1", 0.5);
+  for (SimulatedNode node : simulated_fleet(3)) {
+    node.started = "2026-01-22T10:00:00Z";
+    runs.push_back(node);
+  }
+  const Verdict verdict = compared(runs).verdict;
+  ASSERT_EQ(verdict.fixed.size(), 1U);
+  EXPECT_EQ(verdict.fixed[0].node, "gpu002");
+}
+
+TEST(NotMeasured, TheLibraryNamesTheNodesThatFleetLeftOut) {
+  const TempDir folder;
+  for (const SimulatedNode& node : simulated_fleet(3))
+    folder.write("week/" + node.node.name + ".json", node.json());
+  folder.write("week/logs/gpu001.1.log", "");
+  results::write_left_out(folder / "week", {{"gpu003", "drained"}, {"gpu004", "drained"}});
+
+  // gpu003 has been measured by hand since. gpu004 is missed once, and not by the types file too.
+  const Verdict verdict =
+      judge({folder / "week"}, {.types = folder.write("types", "gpu[001-004] a\n")});
+  ASSERT_EQ(verdict.findings.size(), 1U);
+  EXPECT_EQ(verdict.findings[0].node + " " + verdict.findings[0].cause, "gpu004 not_measured");
+  EXPECT_TRUE(has(verdict.findings[0].evidence, "drained"));
+
+  const std::string damaged = folder.write("week/logs/left-out.json", "{\"left_out\": {\"gpu");
+  const std::vector<UnreadFile> unread = judge({folder / "week"}).unread;
+  ASSERT_EQ(unread.size(), 1U);
+  EXPECT_EQ(unread[0].file, damaged);
 }
 
 TEST(NotMeasured, WhatNoNodeCouldMeasureIsOnlyNotChecked) {

@@ -2,7 +2,6 @@
 
 #include "base/files.hpp"
 #include "commands.hpp"
-#include "fleet/fleet_run.hpp"
 #include "judging.hpp"
 #include "report/formats.hpp"
 #include "results/output_file.hpp"
@@ -49,14 +48,9 @@ int compare(const Arguments& arguments) {
   results::Runs runs = importers::load_runs({paths.begin(), paths.end()}, input);
   // What this command wrote last time may lie among the results.
   std::erase_if(runs.unread, [&](const UnreadFile& file) {
-    std::error_code missing;
-    return std::filesystem::equivalent(file.file, out, missing) ||
-           std::filesystem::equivalent(file.file, save_baseline, missing);
+    return results::same_file(file.file, out) || results::same_file(file.file, save_baseline);
   });
-  analysis::Comparison comparison = analysis::compare(std::move(runs), criteria);
-  for (const std::string& path : paths) {
-    if (std::filesystem::is_directory(path)) fleet::add_left_out(comparison, path, criteria);
-  }
+  const analysis::Comparison comparison = analysis::compare(std::move(runs), criteria);
   const auto require_verdict = [&] {
     analysis::require_figures(comparison);
     analysis::require_baseline(comparison);

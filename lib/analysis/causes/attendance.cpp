@@ -35,7 +35,7 @@ void find_no_result(FleetContext& context) {
       found->second = 0;
   }
   for (const auto& [node, type] : context.absent) {
-    if (missing[type] > 0) continue;
+    if (missing[type] > 0 || context.fleet.runs.left_out.contains(node)) continue;
     context.findings.push_back(
         {.node = node,
          .component = Component().text(),

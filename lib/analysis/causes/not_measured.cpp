@@ -5,18 +5,29 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/attendance.hpp"
 #include "analysis/causes/table.hpp"
+#include "analysis/fleet_context.hpp"
 #include "analysis/gaps.hpp"
 #include "analysis/rule_context.hpp"
+#include "base/job_limits.hpp"
 #include "schema/errors.hpp"
 
 namespace nodegauge::analysis {
 namespace {
 
+/// Under `ulimit -f`, scratch files are skipped as if the disk were full.
+bool met_a_limit(const CaseResult& gap) {
+  return gap.error() == errors::job_limit || names_a_limit(gap.reason());
+}
+
+bool is_limited(const CaseResult& gap) {
+  return met_a_limit(gap) || gap.error() == errors::suspended;
+}
+
 std::string remedy_for(const CaseResult& gap) {
   const std::string_view error = gap.error();
-  if (error == errors::job_limit)
-    return "Raise that limit, or ask for a larger job, and run it again.";
+  if (met_a_limit(gap)) return "Raise that limit, or ask for a larger job, and run it again.";
   if (error == errors::no_files)
     return "Check that the data is mounted on this node, and that you may read it.";
   if (error == errors::gpu_busy) return "Run it again when the GPU is free, or give --force.";
@@ -104,11 +115,9 @@ void find_not_measured(RuleContext& context) {
       }))
     return;
   Gaps skipped = take_gaps(context, [](const CaseResult& gap) {
-    return gap.run().source().empty() && gap.error() != errors::no_port;
+    return gap.error() == errors::no_output ||
+           (gap.run().source().empty() && gap.error() != errors::no_port);
   });
-  const auto is_limited = [](const CaseResult& gap) {
-    return gap.error() == errors::job_limit || gap.error() == errors::suspended;
-  };
   // The newest first, and of those the ones whose reason says most.
   std::ranges::stable_sort(skipped, std::greater(), [&](const CaseResult& gap) {
     return std::tuple(gap.run().started_seconds, is_limited(gap),
@@ -145,6 +154,13 @@ void find_not_measured(RuleContext& context) {
                 Severity::info);
 }
 
+void find_left_out(FleetContext& context) {
+  for (const auto& [node, reason] : context.fleet.runs.left_out) {
+    if (context.fleet.find_node(node) == nullptr)
+      context.findings.push_back(left_out_finding(node, reason));
+  }
+}
+
 }  // namespace
 
 const Cause cause::not_measured{
@@ -152,6 +168,7 @@ const Cause cause::not_measured{
     .area = area::any,
     .remedy = "Remove that cause and measure it again. Until then nothing is known of it.",
     .rule = find_not_measured,
+    .fleet_rule = find_left_out,
     .certain = true,
     .spoils_advice = false};
 
