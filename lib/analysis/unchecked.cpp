@@ -327,15 +327,19 @@ void list_old_figures(const RuleContext& context, Blanks& blanks) {
   }
 }
 
+bool has_no_output(const Run& run) {
+  return !run.cases.empty() && run.figures().front().error() == errors::no_output;
+}
+
 /// What the newest output of each other tool leaves open.
 void list_caveats(const RuleContext& context, Blanks& blanks) {
   std::set<std::string> tools;
   for (const Run* run : context.node.runs | std::views::reverse) {
-    if (!run->imported() || !tools.insert(run->origin.tool).second) continue;
+    if (!run->imported() || has_no_output(*run) || !tools.insert(run->origin.tool).second) continue;
     for (const results::Caveat& caveat : run->origin.caveats)
       blanks.add(Blank::caveat, caveat.what, caveat.reason);
   }
-  if (!context.node.described().imported()) return;
+  if (tools.empty() || !context.node.described().imported()) return;
   if (tools.contains(std::string(tool::nvidia_smi))) list_unread_state(context, blanks);
   blanks.add(Blank::not_run, "the rest of the node",
              fmt::format("there is only output of {}; `nodegauge run` checks more",

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <algorithm>
+
 #include <nodegauge/result.hpp>
 
 #include "base/files.hpp"
@@ -135,6 +137,10 @@ TEST_F(Import, AHostThatPdshOrClushCouldNotReachIsNotMeasured) {
     ASSERT_EQ(verdict.findings.size(), 1U) << complaint;
     EXPECT_EQ(verdict.findings[0].node + " " + verdict.findings[0].cause, "b not_measured");
     EXPECT_THAT(verdict.findings[0].evidence, HasSubstr("exit code 255"));
+    const auto rest =
+        std::ranges::find(verdict.unchecked, "the rest of the node", &Unchecked::what);
+    ASSERT_NE(rest, verdict.unchecked.end());
+    EXPECT_THAT(rest->nodes, testing::ElementsAre("a"));
 
     std::filesystem::last_write_time(
         file, std::filesystem::last_write_time(file) - std::chrono::hours(1));

@@ -48,7 +48,7 @@ constexpr Family collective(std::string_view name, std::string_view title, Shown
           .steady_from_bytes = 16 << 20};
 }
 inline constexpr Family nccl_all_reduce =
-    collective("nccl/all_reduce", "nccl-tests all_reduce", Shown::as_first_headline);
+    collective("nccl/all_reduce", "nccl all_reduce", Shown::as_first_headline);
 
 /// nvbandwidth does not say what links the GPUs have, so siblings must differ by much.
 constexpr Family nvbandwidth_copy(std::string_view name, std::string_view title, Kind kind) {
