@@ -2,9 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <initializer_list>
-
 #include "base/text.hpp"
 
 namespace nodegauge::gpu {
@@ -20,27 +17,24 @@ std::string nccl_network_settings() {
 
 // The phrases are from NCCL's source and its troubleshooting guide.
 std::string nccl_setting_behind(std::string_view warning) {
-  const auto says = [&](std::initializer_list<std::string_view> phrases) {
-    return std::ranges::any_of(phrases, [&](std::string_view phrase) {
-      return warning.find(phrase) != std::string_view::npos;
-    });
-  };
-  if (says({"/dev/shm", "shared memory"})) {
-    return says({"No such file"})
+  if (contains_any(warning, {"/dev/shm", "shared memory"})) {
+    return contains(warning, "No such file")
                ? "its files vanish from /dev/shm, which systemd does to users who are not logged "
                  "in unless logind.conf has RemoveIPC=no"
                : "/dev/shm is too small or not writable (Docker: --shm-size=1g)";
   }
-  if (says({"interface found", "NCCL_COMM_ID", "NET plugin", "socket", "Socket"})) {
+  if (contains_any(warning,
+                   {"interface found", "NCCL_COMM_ID", "NET plugin", "socket", "Socket"})) {
     const std::string settings = nccl_network_settings();
     return settings.empty()
                ? "it has no network interface that works; name one in NCCL_SOCKET_IFNAME"
                : settings + " leaves it no network interface that works";
   }
-  if (says({"ibv_reg_mr", "ibv_create_"})) {
+  if (contains_any(warning, {"ibv_reg_mr", "ibv_create_"})) {
     return "the limit on locked memory may be too low (`ulimit -l`; Docker: --ulimit memlock=-1)";
   }
-  if (says({"driver version is insufficient", "no kernel image", "named symbol not found"})) {
+  if (contains_any(warning, {"driver version is insufficient", "no kernel image",
+                             "named symbol not found"})) {
     return "the libnccl.so.2 on the library path was built for another driver or GPU";
   }
   return {};

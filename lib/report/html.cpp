@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <numeric>
 #include <set>
@@ -65,14 +64,14 @@ std::string types_section(const Comparison& comparison, const std::vector<std::s
 }
 
 std::string state_cell(NodeState state) {
-  static constexpr std::array words{"no finding",   "not judged", "partly measured",
-                                    "not measured", "warn",       "fail"};
+  std::string words(to_string(state));
+  std::ranges::replace(words, '_', ' ');
   const char* shade = state == NodeState::fail        ? "h3"
                       : state == NodeState::warn      ? "h2"
                       : state > NodeState::no_finding ? "gap"
                                                       : "";
   return fmt::format(R"(<td class="state {}" data-order="{}">{}</td>)", shade,
-                     -static_cast<int>(state), words.at(static_cast<std::size_t>(state)));
+                     -static_cast<int>(state), words);
 }
 
 std::string heat_row(const Comparison& comparison, std::span<const std::size_t> nodes,
