@@ -90,13 +90,16 @@ void judge_folder(FleetRun& run, Folder& folder, const Names& nodes,
 }
 
 /// Those of `nodes` whose files have gaps. A node without a port has figures only from its pairs.
-Names partly_measured(Folder& folder, const Names& nodes, const analysis::Criteria& criteria) {
+Names partly_measured(const FleetRun& run, Folder& folder, const Names& nodes,
+                      const analysis::Criteria& criteria) {
   if (nodes.empty()) return {};
-  FleetRun so_far;
-  judge_folder(so_far, folder, nodes, criteria, folder.network_files());
-  if (!so_far.comparison) return {};
+  FleetRun with_pairs;
+  if (!folder.network_files().empty())
+    judge_folder(with_pairs, folder, nodes, criteria, folder.network_files());
+  const auto& comparison = with_pairs.comparison ? with_pairs.comparison : run.comparison;
+  if (!comparison) return {};
   Names found;
-  for (const Finding& finding : so_far.comparison->verdict.findings) {
+  for (const Finding& finding : comparison->verdict.findings) {
     if (finding.cause == analysis::cause::not_measured.id && nodes.contains(finding.node))
       found.insert(finding.node);
   }
@@ -156,7 +159,7 @@ FleetRun fleet_run(Launcher& launcher, Folder& folder, const Names& nodes, const
   judge_folder(run, folder, nodes, criteria);
 
   // What kept an earlier call from a part of a node may have been mended since.
-  if (Names gaps = partly_measured(folder, earlier, criteria); !gaps.empty()) {
+  if (Names gaps = partly_measured(run, folder, earlier, criteria); !gaps.empty()) {
     announce(fmt::format("Measuring again what gave no figure before: {}", fold(gaps)));
     run_round(launcher, folder, gaps, pace);
     judge_folder(run, folder, nodes, criteria);
