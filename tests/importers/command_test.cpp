@@ -6,6 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "importers/copied_files.hpp"
 #include "importers/samples.hpp"
 #include "support/programs.hpp"
 #include "support/simulated_node.hpp"
@@ -171,10 +172,24 @@ TEST_F(Import, TheOrderOfCopyingDoesNotDecideWhichWeekIsNewer) {
     EXPECT_THAT(output.out, HasSubstr("which run is the newest"));
     EXPECT_EQ(outcome(lead, {"compare", "in/week10", "in/week9"}).status, 0);
   }
+  for (const std::string first : {"in/week10/", "./in/week10", "in/week10/b.log"})
+    EXPECT_EQ(outcome(std::chrono::seconds(0), {"compare", first, "in/week9"}).status, 0) << first;
   outcome(std::chrono::seconds(30), {"import", "in", "--out", "kept"});
   EXPECT_EQ(run({"compare", "kept"}).status, 1);
   // Times that are far apart are the runs' own.
   EXPECT_EQ(outcome(std::chrono::hours(24), {"compare", "in/week9", "in/week10"}).status, 0);
+}
+
+TEST(CopiedFiles, OfTheWorkingDirectoryAreNotInAFolderBesideIt) {
+  results::Origin here;
+  results::Origin beside;
+  here.file = "a.log";
+  beside.file = "../before/a.log";
+  std::string here_date = "2026-01-15T10:00:00Z";
+  std::string beside_date = here_date;
+  importers::order_copied_files({{"a", "x", &here, &here_date}, {"a", "x", &beside, &beside_date}},
+                                {"../before", "."});
+  EXPECT_LT(beside_date, here_date);
 }
 
 TEST_F(Import, ANodeWithNothingToCompareWithIsNotAmongTheHealthy) {
