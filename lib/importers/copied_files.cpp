@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "base/clock.hpp"
@@ -12,7 +13,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::int64_t longest_copy_seconds = 600;  // A guess.
+// Both are guesses. A copy writes one file after another, while mending a node and testing it
+// again leaves a pause.
+constexpr std::int64_t longest_copy_seconds = 600;
+constexpr std::int64_t longest_pause_seconds = 30;
 
 /// Each file or folder that was given, with its place among them. There may be thousands.
 using Operands = std::map<fs::path, std::size_t>;
@@ -35,23 +39,38 @@ auto place_of(const FileDated& run, const Operands& given) {
 
 std::int64_t seconds_of(const FileDated& run) { return parse_date(*run.started).value_or(0); }
 
-void order_repeats(std::vector<FileDated>& runs, const Operands& given) {
+/// When any of the files was written.
+using Times = std::set<std::int64_t>;
+
+bool has_a_pause(const Times& times, std::int64_t first, std::int64_t last) {
+  const auto end = times.upper_bound(last);
+  return std::adjacent_find(times.lower_bound(first), end, [](std::int64_t one, std::int64_t next) {
+           return next - one > longest_pause_seconds;
+         }) != end;
+}
+
+void doubt_order(const std::vector<FileDated>& runs, const std::string& reason) {
+  for (const FileDated& run : runs)
+    run.origin->caveats.insert(run.origin->caveats.begin(), {"which run is the newest", reason});
+}
+
+void order_repeats(std::vector<FileDated>& runs, const Operands& given, const Times& times) {
   std::ranges::stable_sort(runs, {}, seconds_of);
   const std::int64_t first = seconds_of(runs.front());
-  if (seconds_of(runs.back()) - first > longest_copy_seconds) return;
+  const std::int64_t last = seconds_of(runs.back());
+  if (last - first > longest_copy_seconds) return;
   const auto is_amiss = [&](const FileDated& earlier, const FileDated& later) {
     const auto order = place_of(earlier, given) <=> place_of(later, given);
     return order > 0 || (order < 0 && seconds_of(earlier) == seconds_of(later));
   };
   if (std::ranges::adjacent_find(runs, is_amiss) == runs.end()) return;
-  std::ranges::stable_sort(runs, {}, [&](const FileDated& run) { return place_of(run, given); });
-  for (std::int64_t time = first; const FileDated& run : runs) {
-    *run.started = format_utc(time++);
-    run.origin->caveats.insert(
-        run.origin->caveats.begin(),
-        {"which run is the newest",
-         "the files' times are those of a copy, so the folders were taken in order"});
+  if (has_a_pause(times, first, last)) {
+    doubt_order(runs, "the files' times were taken, though the folders are in another order");
+    return;
   }
+  std::ranges::stable_sort(runs, {}, [&](const FileDated& run) { return place_of(run, given); });
+  for (std::int64_t time = first; const FileDated& run : runs) *run.started = format_utc(time++);
+  doubt_order(runs, "the files' times look like a copy's, so the folders were taken in order");
 }
 
 }  // namespace
@@ -59,13 +78,15 @@ void order_repeats(std::vector<FileDated>& runs, const Operands& given) {
 void order_copied_files(const std::vector<FileDated>& runs,
                         const std::vector<std::filesystem::path>& given) {
   std::map<std::pair<std::string, std::string>, std::vector<FileDated>> repeats;
+  Times times;
   for (const FileDated& run : runs) {
+    times.insert(seconds_of(run));
     if (!run.node.empty()) repeats[{run.node, run.first_case}].push_back(run);
   }
   if (repeats.empty()) return;
   Operands operands;
   for (std::size_t i = 0; i < given.size(); ++i) operands.emplace(key_of(given[i]), i);
-  for (auto& [test, own] : repeats) order_repeats(own, operands);
+  for (auto& [test, own] : repeats) order_repeats(own, operands, times);
 }
 
 }  // namespace nodegauge::importers

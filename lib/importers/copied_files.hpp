@@ -17,8 +17,8 @@ struct FileDated {
 };
 
 /// Copying gives files the time of the copy, in any order. Where one test of one node stands in
-/// several folders with times that close, this dates them again, a second apart: in the order of
-/// `given`, and then of the folders' names. Those runs get a caveat.
+/// several folders that were written without a pause, this dates them again, a second apart: in
+/// the order of `given`, and then of the folders' names. Runs whose order is in doubt get a caveat.
 void order_copied_files(const std::vector<FileDated>& runs,
                         const std::vector<std::filesystem::path>& given);
 

@@ -4,6 +4,7 @@
 
 #include <nodegauge/result.hpp>
 
+#include "base/clock.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "importers/copied_files.hpp"
@@ -178,6 +179,45 @@ TEST_F(Import, TheOrderOfCopyingDoesNotDecideWhichWeekIsNewer) {
   EXPECT_EQ(run({"compare", "kept"}).status, 1);
   // Times that are far apart are the runs' own.
   EXPECT_EQ(outcome(std::chrono::hours(24), {"compare", "in/week9", "in/week10"}).status, 0);
+}
+
+TEST_F(Import, RunsAFewMinutesApartKeepTheirTimesWhateverTheirFoldersAreCalled) {
+  const auto now = std::filesystem::file_time_type::clock::now();
+  for (const std::string slow_in : {"before", "after"}) {
+    for (const std::string when : {"before", "after"}) {
+      for (const std::string node : {"a", "b", "c"}) {
+        const std::string log = nccl_node(node, node == "b" && when == slow_in ? 250 : 450);
+        std::filesystem::last_write_time(
+            folder.write(join(std::vector{slow_in, when, node}, "/"), log),
+            now - std::chrono::minutes(when == "before" ? 2 : 0));
+      }
+    }
+    const std::string kept = "kept-" + slow_in;
+    ASSERT_EQ(run({"import", slow_in, "--out", kept}).status, 0);
+    for (const Output& output :
+         {run({"compare", slow_in + "/after", slow_in + "/before"}), run({"compare", kept})}) {
+      EXPECT_EQ(output.status, slow_in == "after" ? 1 : 0) << output.out;
+      EXPECT_THAT(output.out, HasSubstr("which run is the newest"));
+    }
+    EXPECT_THAT(run({"compare", slow_in + "/before", slow_in + "/after"}).out,
+                testing::Not(HasSubstr("which run is the newest")));
+  }
+}
+
+TEST(CopiedFiles, OfALongCopyAreKnownByTheFilesBetweenThem) {
+  // A file every ten seconds for four minutes, the newer folder first.
+  constexpr std::size_t nodes = 12;
+  std::vector<results::Origin> origins(2 * nodes);
+  std::vector<std::string> dates(2 * nodes);
+  std::vector<importers::FileDated> runs;
+  for (std::size_t i = 0; i < 2 * nodes; ++i) {
+    const std::string node = std::to_string(i % nodes);
+    origins[i].file = (i < nodes ? "week2/" : "week1/") + node;
+    dates[i] = format_utc(1'768'000'000 + static_cast<std::int64_t>(10 * i));
+    runs.push_back({node, "x", &origins[i], &dates[i]});
+  }
+  importers::order_copied_files(runs, {"."});
+  for (std::size_t i = 0; i < nodes; ++i) EXPECT_LT(dates[nodes + i], dates[i]) << i;
 }
 
 TEST(CopiedFiles, OfTheWorkingDirectoryAreNotInAFolderBesideIt) {
