@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "importers/wrapped.hpp"
+
 namespace nodegauge::importers {
 namespace {
 
@@ -29,6 +31,8 @@ std::vector<Draft> silent_hosts(const std::vector<Stream>& streams,
 std::vector<results::Result> import_text(std::string_view text, std::string_view file_name) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
     throw UsageError("it is in UTF-16; save it as UTF-8");
+  if (is_wrapped(text))
+    throw UsageError("its lines are wrapped, which splits figures; save the output with > FILE");
   const std::vector<Stream> streams = streams_of(text);
   std::vector<results::Result> found;
   std::size_t figures = 0;

@@ -228,6 +228,61 @@ TEST(Pasted, OneFileMayHoldSeveralToolsAndNodes) {
   EXPECT_EQ(dumps[1].node.name, "gpu02");
 }
 
+std::string wrapped(const std::string& text, std::size_t width, const std::string& end) {
+  std::string narrow;
+  for (std::string_view line : split(text, '\n')) {
+    for (; line.size() > width; line.remove_prefix(width))
+      narrow.append(line.substr(0, width)).append(end);
+    narrow.append(line).append(end);
+  }
+  return narrow;
+}
+
+TEST(Pasted, WrappedOutputReadsTheSameOrIsRefused) {
+  std::string matrix = "Running device_to_device_memcpy_read_ce.\nGPU(column) (GB/s)\n  ";
+  for (int column = 0; column < 8; ++column) matrix += fmt::format("{:10}", column);
+  matrix += "\n 0" + replaced("xxxxxxxx", "x", "    376.12") + "\n\nSUM x 1\n";
+  const std::string dump = replaced(replaced(smi_text(2), "  : ", std::string(18, ' ') + ": "),
+                                    "invented-", "00000000-0000-0000-0000-00000000000");
+  // As nccl-tests does, with the heading as wide as the rows.
+  std::string log;
+  const std::string plain = nccl_node("gpu01");
+  for (const std::string_view line : split(plain, '\n')) {
+    if (!contains_any(line, {"#wrong", "float"})) {
+      log.append(line);
+    } else {
+      log += line.starts_with('#') ? "#" : " ";
+      for (const std::string_view cell : words(line.substr(1))) log += fmt::format(" {:>10}", cell);
+    }
+    log += '\n';
+  }
+  for (const std::string& clean : {log, dump, matrix, perftest_text}) {
+    const results::Result right = only_import(clean);
+    int refused = 0;
+    for (std::size_t width = 73; width < 160; ++width) {
+      for (const std::string end : {"\n", "\r\n"}) {
+        try {
+          EXPECT_EQ(only_import(wrapped(clean, width, end)).run_id, right.run_id) << width << clean;
+        } catch (const UsageError& error) {
+          EXPECT_THAT(error.what(), HasSubstr("wrapped"));
+          ++refused;
+        }
+      }
+    }
+    EXPECT_GT(refused, 0) << clean;
+  }
+}
+
+TEST(Pasted, MixedLinesOfSeveralNodesAreNotTakenForWrapped) {
+  for (const std::string& clean :
+       {nccl_node("localhost"), smi_text(), nvbandwidth_text, perftest_text}) {
+    std::string mixed;
+    for (const std::string_view line : split(trim(clean), '\n'))
+      mixed += fmt::format("a: {0}\nb: {0}\n", line);
+    EXPECT_FALSE(importers::import_text(mixed).empty()) << mixed;
+  }
+}
+
 TEST(CutOff, AnyCutGivesOnlyTrueFiguresAndSaysSoIfOneIsLost) {
   for (const std::string& whole : all_samples()) {
     const results::Result all = only_import(whole);
