@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <string>
+#include <vector>
 
 #include "base/text.hpp"
 #include "importers/pasted.hpp"
@@ -53,7 +54,7 @@ bool splits_matrix_columns(std::string_view line, std::string_view next) {
 
 struct Sign {
   std::string_view mark;
-  int lines_below;
+  std::size_t lines_below;
   bool (*is_split)(std::string_view line, std::string_view next);
 };
 
@@ -61,20 +62,13 @@ constexpr std::array signs{
     Sign{" count ", 0, splits_nccl_heading}, Sign{"#bytes", 0, splits_perftest_heading},
     Sign{"GPU UUID", 0, splits_uuid}, Sign{"GPU(column)", 1, splits_matrix_columns}};
 
-std::string_view take_line(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find('\n'));
-  text.remove_prefix(std::min(line.size() + 1, text.size()));
-  return trim(line);
-}
-
 bool shows(std::string_view text, const Sign& sign) {
-  for (std::size_t at = text.find(sign.mark); at != std::string_view::npos;
-       at = text.find(sign.mark, text.find('\n', at))) {
-    std::string_view rest = text.substr(text.rfind('\n', at) + 1);
-    for (int i = 0; i < sign.lines_below; ++i) take_line(rest);
-    const std::string_view line = take_line(rest);
-    // A last line without its end may be cut off.
-    if (contains(rest, "\n") && sign.is_split(line, take_line(rest))) return true;
+  if (!contains(text, sign.mark)) return false;
+  std::vector<std::string_view> lines = split(text, '\n');
+  lines.pop_back();  // A last line without its end may be cut off.
+  for (std::size_t mark = 0, at = sign.lines_below; at + 1 < lines.size(); ++mark, ++at) {
+    if (contains(lines[mark], sign.mark) && sign.is_split(trim(lines[at]), trim(lines[at + 1])))
+      return true;
   }
   return false;
 }
