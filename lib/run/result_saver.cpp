@@ -113,9 +113,11 @@ ResultSaver::~ResultSaver() {
 }
 
 void ResultSaver::save(const results::Result& result) {
-  auto document = std::make_shared<const Value>(to_value(result));
+  const auto document = std::make_shared<const Value>(to_value(result));
   const std::scoped_lock lock(shared_->mutex);
-  shared_->newest = std::move(document);
+  // Copied, not moved: UBSan needs free descriptors to check the first copy of such a pointer, and
+  // the thread may make its own just when a child's start has taken the last.
+  shared_->newest = document;
   shared_->changed.notify_all();
 }
 
